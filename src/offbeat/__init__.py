@@ -1,0 +1,65 @@
+"""Find outliers in web analytics and any other numbers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from offbeat.errors import DataWarning, InputError
+
+if TYPE_CHECKING:
+    from offbeat.analysis.compare import Comparison, compare
+    from offbeat.analysis.explain import Explanation, explain
+    from offbeat.analysis.read import read
+    from offbeat.analysis.scan import Scan, check, scan
+    from offbeat.analysis.single import (
+        Outliers,
+        adjusted_boxplot,
+        dixon,
+        esd,
+        grubbs,
+        hampel,
+        modified_zscore,
+        tukey,
+        zscore,
+    )
+
+__version__ = "0.1.0"
+__all__ = [
+    "Comparison",
+    "DataWarning",
+    "Explanation",
+    "InputError",
+    "Outliers",
+    "Scan",
+    "adjusted_boxplot",
+    "check",
+    "compare",
+    "dixon",
+    "esd",
+    "explain",
+    "grubbs",
+    "hampel",
+    "modified_zscore",
+    "read",
+    "scan",
+    "tukey",
+    "zscore",
+]
+
+_MODULES = {
+    "compare": ("compare", "Comparison"),
+    "explain": ("explain", "Explanation"),
+    "read": ("read",),
+    "scan": ("scan", "check", "Scan"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import each verb on first use, so that `offbeat --help` is instant and `zscore` needs no dataframes."""
+    if name not in __all__:
+        raise AttributeError(f"module 'offbeat' has no attribute {name!r}")
+    module = next((module for module, names in _MODULES.items() if name in names), "single")
+    return getattr(import_module(f"offbeat.analysis.{module}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,64 @@
+"""What a result hands over to be shown: finished Polars tables, and the few facts needed to word them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    source: str
+    """The file's name, or "" for a table in memory."""
+    time_name: str | None
+    """The user's name for the `time` column. Without one, rows are known by their labels or position."""
+    step: str | None
+    """What one period is called, such as "day" or "15 minutes". None without dates, or where series differ."""
+    keys: tuple[str, ...]
+    """The columns that tell series apart, as the result tables name them."""
+    segments: tuple[str, ...] = ()
+    """Those of `keys` that are parts of one total. In them, null means all."""
+    labels: tuple[str, ...] = ()
+    """Columns that name the rows of a table with no time, such as the page."""
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonView(View):
+    """With known events, `points` and `outliers` also have an `event` column."""
+
+    points: pl.DataFrame
+    outliers: pl.DataFrame
+    summary: pl.DataFrame
+    methods: tuple[str, ...]
+    threshold: float
+    """The z-score's limit."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanView(View):
+    incidents: pl.DataFrame
+    series: pl.DataFrame
+    """One row for each series that can be drawn: keys, `metric` and `n`, its number of points."""
+    points: Callable[[pl.DataFrame], pl.DataFrame]
+    """Given some rows of `series`, their points and components in one table, each series in time order.
+
+    A period with no data has a row with a null `value`, so that gaps can be drawn as gaps.
+    """
+    checked: tuple[Any, Any] | None = None
+    """For `check`: the first and last period judged. Earlier points are there for context."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplanationView(View):
+    causes: pl.DataFrame
+    """For a rate, `impact` is also split into the columns `mix` and `within`."""
+    totals: pl.DataFrame
+    """One row for each metric: `metric`, `actual`, `expected`, `impact`, `left_over`, `event` and `verdict`.
+
+    The verdict is "segments", "site-wide" (the one cause has null in every segment column) or "noise" (no causes).
+    Impacts of the causes and `left_over` add up to `impact`.
+    """
+    start: Any
+    end: Any
