@@ -1,0 +1,136 @@
+"""Take the value farthest from the mean off each row, again and again: the walk behind Grubbs' and Rosner's tests.
+
+Starting afresh after each removal would cost a pass over the data. Instead a round lines up the next few values at
+both ends, and each step only updates the mean and the sum of squares.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offbeat.methods.arrays import Flags, Floats, Integers, pick
+from offbeat.methods.sample import Sample
+from offbeat.methods.verdict import FEWEST, rounding, testable
+
+COLLAPSE = 1e-4
+"""Once the sum of squares has shrunk to this share, updates have cost four digits and a fresh round begins."""
+SIDES = {"two-sided": 2, "greater": 1, "less": 1}
+
+
+class Peeled(NamedTuple):
+    """One entry for each step. `n`, `mean` and `sd` still include the value that the step removes."""
+
+    row: Integers
+    position: Integers
+    high: Flags
+    n: Integers
+    mean: Floats
+    sd: Floats
+    statistic: Floats
+    critical: Floats
+    u: Floats
+
+
+def peel(sample: Sample, most: Integers, alpha: float, alternative: str, *, until_miss: bool) -> Peeled:
+    """Take up to `most` steps in each row, ending early if the rest are all equal or, on request, at the first miss."""
+    rounds, rows, rest = [], np.arange(len(most)), sample
+    left = np.where(testable(sample), np.minimum(most, sample.n - FEWEST + 1), 0)
+    # Most rows miss at once. Depths do not depend on the other rows, so neither does any rounding.
+    depth = 1 if until_miss else int(left.max(initial=1))
+    while True:
+        steps = _round(rest, np.minimum(left, depth), alpha, alternative, until_miss)
+        rounds.append(steps._replace(row=rows[steps.row]))
+        left = left - np.bincount(steps.row, minlength=len(left))
+        if until_miss:
+            left[steps.row[steps.statistic <= steps.critical]] = 0
+        going = left > 0
+        if not going.any():
+            return Peeled(*map(np.concatenate, zip(*rounds, strict=True)))
+        rest = _without(rest, going, steps)
+        rows, left = rows[going], np.where(testable(rest), left[going], 0)
+        depth = min(8 * depth, sample.values.shape[1])
+
+
+def critical_g(n: Integers, tail: float) -> Floats:
+    """The G that the largest of n normal values passes with probability `tail`, by the t bound."""
+    from scipy.special import stdtrit
+
+    sizes, inverse = np.unique(n, return_inverse=True)
+    t = stdtrit(sizes - 2, tail / sizes)
+    return ((sizes - 1) / np.sqrt(sizes * (1 + (sizes - 2) / t**2)))[inverse].reshape(n.shape)
+
+
+def _round(sample: Sample, most: Integers, alpha: float, alternative: str, until_miss: bool) -> Peeled:
+    """Steps in the sample's own z-scores, so that the mean starts at 0 and the sum of squares at n - 1."""
+    series, depth = len(most), int(most.max(initial=1))
+    reach = np.maximum(most, 1) - 1
+    low_at = _first(sample.finite, sample.finite <= pick(sample.ordered, reach)[:, None], depth, 1)
+    high_at = _first(sample.finite, sample.finite >= pick(sample.ordered, sample.n - 1 - reach)[:, None], depth, -1)
+    at = np.concatenate([low_at, high_at], axis=1)
+    z, at = sample.standardise(np.take_along_axis(sample.finite, at, axis=1)).ravel(), at.ravel()
+    # An end's z-score gains this when its position comes first, which settles what only rounding separates.
+    tie = rounding(np.abs(sample.mean / sample.sd) + 1e3, np.ones(series))
+
+    n = sample.n - np.arange(depth)[:, None]
+    critical = critical_g(n, alpha / SIDES[alternative])
+    taken, high = np.zeros((2, depth, series), dtype=bool)
+    cell = np.zeros((depth, series), dtype=np.intp)
+    means, gaps, squares = np.zeros((3, depth + 1, series))
+    next_low = np.arange(series) * 2 * depth
+    next_high, going, top = next_low + depth, most > 0, np.full(series, alternative == "greater")
+    squares[0], rest = sample.n - 1, n - 1.0
+    floor, weight, limit = COLLAPSE * squares[0], n / rest, critical**2 / rest
+    for step in range(depth):
+        mean = means[step]
+        if alternative == "two-sided":
+            lean = z[next_high] + z[next_low] - mean - mean
+            top = lean > np.copysign(tie, at[next_high] - at[next_low])
+        taken[step], high[step], cell[step] = going, top, np.where(top, next_high, next_low)
+        gaps[step] = gap = z[cell[step]] - mean
+        means[step + 1] = mean - gap / rest[step]
+        squares[step + 1] = squares[step] - gap * gap * weight[step]
+        going = going & (squares[step + 1] > floor)
+        if until_miss:
+            going &= gap * gap > limit[step] * squares[step]
+        if not np.count_nonzero(going):
+            break
+        next_high, next_low = next_high + top, next_low + ~top
+
+    here = _, row = np.nonzero(taken & (np.arange(depth)[:, None] < most))
+    sd, after = np.sqrt(squares[here] / rest[here]), squares[1:][here]
+    steps = Peeled(
+        row,
+        at[cell[here]],
+        high[here],
+        n[here],
+        sample.mean[row] + sample.sd[row] * means[here],
+        sample.sd[row] * sd,
+        np.abs(gaps[here]) / sd,
+        critical[here],
+        after / squares[here],
+    )
+    # A small p-value hangs on the digits of U, so after a collapse U comes from the remaining values themselves.
+    collapsed = np.flatnonzero(after <= floor[row])
+    if len(collapsed):
+        collapsed = collapsed[np.argsort(row[collapsed])]
+        remaining = _without(sample, np.isin(np.arange(series), row[collapsed]), steps)
+        steps.u[collapsed] = (remaining.sd / steps.sd[collapsed]) ** 2 * (remaining.n - 1) / remaining.n
+    return steps
+
+
+def _first(values: Floats, chosen: Flags, depth: int, sign: int) -> Integers:
+    """The positions of each row's `depth` lowest chosen values (highest, for a negative sign), earliest tie first."""
+    if depth == 1:
+        return chosen.argmax(axis=1)[:, None]
+    series, width = values.shape
+    cells = np.flatnonzero(chosen)
+    rows = cells // width
+    cells = np.append(cells[np.lexsort((sign * values.take(cells), rows))], 0)
+    return cells.take(np.searchsorted(rows, np.arange(series))[:, None] + np.arange(depth), mode="clip") % width
+
+
+def _without(sample: Sample, rows: Flags, steps: Peeled) -> Sample:
+    """The chosen rows, less the values that these steps removed."""
+    values, ours = sample.finite[rows], rows[steps.row]
+    values[(np.cumsum(rows) - 1)[steps.row[ours]], steps.position[ours]] = np.nan
+    return Sample(values)
