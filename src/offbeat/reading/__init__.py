@@ -1,0 +1,13 @@
+"""Bytes to a typed table.
+
+`sources` finds and unpacks files, `formats` and `delimited` open them, and `layout` finds the tables in a grid of
+text. `columns` types a table with the help of `numbers`, `times`, `days`, `periods`, `names` and `totals`. `files`
+runs those steps and takes the right table.
+"""
+
+from offbeat.reading.columns import type_frame
+from offbeat.reading.files import read_file
+from offbeat.reading.names import metric_columns
+from offbeat.reading.table import Reading
+
+__all__ = ["Reading", "metric_columns", "read_file", "type_frame"]

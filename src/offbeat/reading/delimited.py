@@ -1,0 +1,153 @@
+"""Text with separators: CSV, TSV and their kin."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice, pairwise, zip_longest
+from pathlib import Path
+
+import polars as pl
+
+from offbeat.errors import InputError
+from offbeat.reading.layout import Grid, find_tables, is_value
+from offbeat.reading.table import Options, Table
+from offbeat.reading.times import iso_times
+
+LARGE = 500_000
+"""The bytes from which Polars splits the text. The standard library is slower, but more forgiving about quotes."""
+HEAD = 30_000
+MAX_COLUMNS = 20_000
+MAX_CELLS_PER_CHARACTER = 100
+
+
+def decode(raw: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if best is None:
+        raise InputError("This is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
+    return str(best)
+
+
+def text_tables(text: str) -> list[Table]:
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE):
+        text = text[declared.end() - 1 :]
+    # A spreadsheet that saves the file again keeps the line and changes the separator, so it only breaks ties.
+    separator = _separator(_lines(text[:HEAD])[:60], declared[1] if declared else "\t")
+    grid = (len(text) > LARGE and _split_quickly(text, separator)) or _split(text, separator)
+    return find_tables(replace(grid, cells=grid.cells.select(pl.all().str.strip_chars().replace("", None))))
+
+
+def plain_table(data: bytes | Path, head: bytes, options: Options) -> Table | None:
+    """Stream a large file straight into typed columns, if it goes on as plainly as its first lines begin."""
+    try:
+        [start] = text_tables(head[: head.rindex(b"\n") + 1].decode("utf-8-sig"))
+        assert start.lines is not None
+        schema, columns = {}, []
+        for place, cells in enumerate(start.cells):
+            schema[str(place)], column = _plain_column(cells, pl.nth(place), options)
+            columns.append(column.alias(cells.name))
+        skipped = start.lines[0] - 1
+        scan = pl.scan_csv(
+            data, has_header=False, separator=start.separator, skip_lines=skipped, schema=schema, glob=False
+        )
+        frame = scan.select(columns).collect(engine="streaming")
+    except (ValueError, pl.exceptions.PolarsError):
+        return None
+    if start.problem or frame.is_empty() or frame[-1, -1] is None:
+        return None
+    return replace(start, cells=frame, lines=range(skipped + 1, skipped + 1 + frame.height))
+
+
+def _plain_column(cells: pl.Series, column: pl.Expr, options: Options) -> tuple[type[pl.DataType], pl.Expr]:
+    """The type to scan a column as, and what makes it final. Whatever is left as text gets the full treatment."""
+    seen = cells.drop_nulls()
+    if len(seen) and cells.name not in options.labels:
+        if seen.str.contains(r"^-?(0|[1-9][0-9]*)$").all():
+            return pl.Int64, column
+        if (
+            not seen.cast(pl.Float64, strict=False).has_nulls()
+            and seen.str.contains(r"\.([0-9]{4,}|[0-9]?[1-9])$").any()
+        ):
+            return pl.Float64, column.fill_nan(None)
+        if (times := iso_times(seen.head(20).to_list(), column, strict=True)) is not None:
+            return pl.String, times
+    text = column.str.strip_chars().replace("", None)
+    return pl.String, text.cast(pl.Categorical) if options.compact and not is_value(seen.first()) else text
+
+
+def _lines(text: str) -> list[str]:
+    # Not str.splitlines, which also breaks at characters that page titles can hold.
+    return re.findall(r".*\n|.+", text)
+
+
+def _reader(lines: Iterable[str], separator: str) -> "csv.Reader":
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _separator(lines: Sequence[str], favourite: str) -> str:
+    """The separator that sets the most values free, and then splits the most lines."""
+    lines = [line for line in lines if line.strip() and not line.startswith("# ")]
+
+    def score(separator: str) -> tuple[int, int]:
+        rows = [row for row in _reader(lines, separator) if len(row) > 1]
+        return sum(is_value(cell.strip()) for row in rows for cell in row[:20]), len(rows)
+
+    present = [
+        mark for mark in dict.fromkeys(f"{favourite}\t;|,") if mark not in '" ' and any(mark in line for line in lines)
+    ]
+    separator = max(present, key=score) if len(present) > 1 else next(iter(present), ",")
+    # One column of numbers such as 3,5 or 1,234 is not two columns, unless a header or a counter says so.
+    numbers = [re.fullmatch(r"(-?\d+)(?:[.,]\d+)*%?", line.strip()) for line in lines]
+    if separator == "," and len(lines) > 1 and all(numbers[1:]) and (numbers[0] or "," not in lines[0]):
+        counts = numbers[0] and all(a and b and float(b[1]) - float(a[1]) == 1 for a, b in pairwise(numbers))
+        if not counts and all(is_value(line.strip()) for line in lines[1:]):
+            return "\t"
+    return separator
+
+
+def _split(text: str, separator: str) -> Grid:
+    lines = _lines(text.removesuffix("\n") + "\n\n")
+    reader = _reader(lines, separator)
+    try:
+        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+    except csv.Error as error:
+        raise InputError(f"Line {reader.line_num} cannot be split into fields. Look for an unclosed quote.") from error
+    starts = pl.Series([0, *ends[:-1]]) + 1
+    # The blank line added above is a row of its own, unless an open quote swallowed it.
+    if rows[-1]:
+        raise InputError(
+            f"A quote on line {starts[-1]} is never closed, so the file looks cut off. "
+            "Export or download it again, or correct that line."
+        )
+    width = max(map(len, rows))
+    if width > MAX_COLUMNS or width * len(rows) > MAX_CELLS_PER_CHARACTER * len(text) + 1000:
+        raise InputError(f"One line has {width:,} fields, which is too many for this to be a table.")
+    cells = pl.DataFrame([pl.Series(str(place), column, pl.String) for place, column in enumerate(zip_longest(*rows))])
+    counts = dict(zip(starts, map(len, rows), strict=True))
+    return Grid(cells, starts, separator, counts.__getitem__)
+
+
+def _split_quickly(text: str, separator: str) -> Grid | None:
+    """The same grid from Polars, or None if the quoting is too loose for it."""
+    if f'{separator} "' in text or text.count('"') % 2:
+        return None
+    head = list(_reader(_lines(text[:HEAD]), separator))
+    width = max(map(len, head))
+    if not 0 < width * len(head) < MAX_CELLS_PER_CHARACTER * HEAD:
+        return None
+    raw = text.encode()
+    try:
+        cells = pl.read_csv(
+            separator.join(map(str, range(width))).encode() + b"\n" + raw, separator=separator, infer_schema=False
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    lines = pl.read_lines(raw).to_series()
+    starts = pl.int_range(1, cells.height + 1, eager=True)
+    if len(lines) != cells.height:
+        breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+        starts += cells.select(breaks.cum_sum().shift(fill_value=0)).to_series()
+    return Grid(cells, starts, separator, lambda line: len(next(_reader(islice(lines[line - 1 :], 100), separator))))

@@ -1,0 +1,183 @@
+"""The tables in one file, by what its first bytes say it is. The name's ending is not trusted."""
+
+import json
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+import polars.selectors as cs
+
+from offbeat.errors import InputError
+from offbeat.reading import delimited
+from offbeat.reading.layout import Grid, find_tables
+from offbeat.reading.sources import File, read_entry
+from offbeat.reading.table import Options, Table
+
+MANY_ROWS = 200_000
+MAX_SHEET_CELLS = 50_000_000
+_MAX_JSON_DEPTH = 20
+
+
+def tables_in(file: File, options: Options) -> list[Table]:
+    tables = _tables(file, options)
+    return [
+        replace(
+            table,
+            member="/".join(filter(None, (file.name, table.member))),
+            cells=table.cells.with_columns(
+                pl.lit(
+                    value, pl.Categorical if options.compact and table.cells.height > MANY_ROWS else pl.String
+                ).alias(name)
+                for name, value in file.partition.items()
+                if name not in table.cells
+            ),
+        )
+        for table in tables
+    ]
+
+
+def _tables(file: File, options: Options) -> list[Table]:
+    head = file.read(delimited.HEAD)
+    if head.startswith(b"PAR1"):
+        return [_parquet(file, options)]
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return list(_workbook(file))
+    if file.size > delimited.LARGE and not _is_json(head.decode("latin-1")):
+        if table := delimited.plain_table(file.data, head, options):
+            return [table]
+    text = delimited.decode(file.read()).removeprefix("\ufeff")
+    if "\0" in text or re.match(r"(?i)\s*(<!doctype|<html|<\?xml|%PDF)", text):
+        raise InputError("This is not a table in CSV, Excel, Parquet or JSON form. Export the data as one of those.")
+    return list(_json_tables(_parse_json(text), "")) if _is_json(text) else delimited.text_tables(text)
+
+
+def _parquet(file: File, options: Options) -> Table:
+    scan = pl.scan_parquet(file.data, glob=False, hive_partitioning=False)
+    if options.compact and scan.select(pl.len()).collect().item() > MANY_ROWS:
+        scan = scan.with_columns(cs.string().cast(pl.Categorical))
+    return Table(scan.collect(engine="streaming"))
+
+
+def _workbook(file: File) -> Iterator[Table]:
+    import fastexcel
+
+    if file.read(2) == b"PK":
+        _check_sheet_sizes(file)
+    book = fastexcel.read_excel(file.read())
+    for name in book.sheet_names:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        if sheet.width and sheet.height:
+            text = sheet.to_polars()
+            # As text, numbers are rounded, so fractions are fetched again in full.
+            exact = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+            cells = pl.DataFrame([_exact(*pair) for pair in zip(text, exact, strict=True)])
+            grid = Grid(cells, pl.int_range(1, cells.height + 1, eager=True))
+            yield from (replace(table, member=name) for table in find_tables(grid))
+
+
+def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    rounded = (text.cast(pl.Float64, strict=False) != numbers) & text.str.contains(r"^-?[0-9.]+$")
+    return text.zip_with(~rounded.fill_null(False), numbers.cast(pl.String)).str.strip_chars().replace("", None)
+
+
+def _check_sheet_sizes(file: File) -> None:
+    """The workbook reader sets memory aside for the whole rectangle, so one far-off cell could exhaust it."""
+    with file.open() as stream, zipfile.ZipFile(stream) as archive:
+        for entry in archive.infolist():
+            xml = read_entry(archive, entry)
+            if "worksheets/" in entry.filename:
+                text = pl.Series([xml.decode("latin-1")])
+                places = text.str.extract_all(r"""\br=["'][A-Za-z]+[0-9]+["'][^>]*[^/]>""").explode().drop_nulls()
+                height = places.str.extract("([0-9]+)").cast(pl.Float64).max()
+                letters = places.str.extract("""["']([A-Za-z]+)""").unique()
+                width = max(
+                    (sum(26**i * (ord(c) % 32) for i, c in enumerate(reversed(word))) for word in letters), default=0
+                )
+                if isinstance(height, float) and height * width > MAX_SHEET_CELLS:
+                    raise InputError(
+                        f"A sheet spans {height:,.0f} rows and {width:,} columns, which is too many. "
+                        "Delete any stray cells far from the data, or save the sheet as CSV."
+                    )
+
+
+def _is_json(text: str) -> bool:
+    return re.match(r'\s*(\{\s*["}]|\[\s*([\[\]{"]|(-?[0-9][0-9.eE+-]*|null|NaN)\s*(,|\]\s*$)))', text) is not None
+
+
+def _parse_json(text: str) -> Any:
+    """A JSON document, or JSON Lines as a list. Numbers stay text, so that they are typed like any others."""
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+    try:
+        first, end = decoder.raw_decode(text, len(text) - len(text.lstrip()))
+        if not text[end:].strip():
+            return first
+        return decoder.decode("[" + re.sub(r"(?<=[}\]])(?=[ \t\r]*\n\s*[{\[])", ",", text) + "]")
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"The JSON is broken or cut off at line {error.lineno} ({error.msg}). Export or download it again."
+        ) from error
+
+
+def _json_tables(node: Any, path: str) -> Iterator[Table]:
+    """Every list of records, list of rows or set of equally long columns, named by the keys that lead to it."""
+    if isinstance(node, list) and node:
+        if isinstance(node[0], list):
+            yield from (replace(table, member=path) for table in find_tables(_grid(node)))
+        else:
+            frame = pl.from_dicts(node, infer_schema_length=None, strict=False) if isinstance(node[0], dict) else None
+            yield Table(
+                _flat(pl.DataFrame({path or "column_1": node}, strict=False) if frame is None else frame), member=path
+            )
+    elif isinstance(node, dict) and node:
+        values = list(node.values())
+        if isinstance(node.get("columns"), list) and isinstance(node.get("data"), list):
+            yield from _json_tables([node["columns"], *node["data"]], path)
+        elif all(
+            isinstance(value, list) and _are_cells(value[:1]) and len(value) == len(values[0]) for value in values
+        ):
+            yield Table(pl.DataFrame(node, strict=False), member=path)
+        elif all(
+            isinstance(value, dict) and _are_cells(value.values()) and value.keys() == values[0].keys()
+            for value in values
+        ):
+            keys = list(values[0])
+            by_column = len(keys) > len(node) or all(key[:1].isdigit() for key in keys)
+            columns = {"index": keys} | {name: [cells[key] for key in keys] for name, cells in node.items()}
+            yield from _json_tables(columns if by_column else [{"index": key} | row for key, row in node.items()], path)
+        elif not path and _are_cells(values):
+            is_series = all(key[:1].isdigit() for key in node)
+            yield from _json_tables({"index": list(node), "value": values} if is_series else [node], path)
+        else:
+            for key, value in node.items():
+                yield from _json_tables(value, f"{path}.{key}".lstrip("."))
+
+
+def _are_cells(values: Any) -> bool:
+    return not any(isinstance(value, list | dict) for value in values)
+
+
+def _grid(rows: list[Any]) -> Grid:
+    lists = pl.Series(rows, dtype=pl.List(pl.String), strict=False)
+    cells = _flat(lists.to_frame("row"))
+    return Grid(cells, pl.int_range(1, cells.height + 1, eager=True))
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """Spread nested objects and lists over columns named like `metrics.clicks`."""
+
+    def spread(column: pl.Series) -> Iterator[pl.Series]:
+        if column.dtype == pl.Struct:
+            for part in column.struct.unnest():
+                yield from spread(part.alias(f"{column.name}.{part.name}"))
+        elif column.dtype == pl.List:
+            width = int(column.list.len().max() or 0)  # type: ignore[arg-type]
+            for place in range(min(width, 100)):
+                name = column.name if width == 1 else f"{column.name}.{place}"
+                yield from spread(column.list.get(place, null_on_oob=True).alias(name))
+        else:
+            yield column
+
+    return pl.DataFrame([part for column in frame for part in spread(column)])

@@ -1,0 +1,81 @@
+"""What the steps of reading hand to each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+SAMPLE = 90
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user said about the data."""
+
+    value: tuple[str, ...] = ()
+    time: str | None = None
+    labels: tuple[str, ...] = ()
+    dayfirst: bool | None = None
+    decimal: str | None = None
+    compact: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns, whose cells may still be text, and where they were found."""
+
+    cells: pl.DataFrame
+    lines: pl.Series | range | None = None
+    """Each row's line in the file, if it has lines."""
+    above: tuple[str, ...] = ()
+    """The titles and comments over the header."""
+    member: str = ""
+    """The file in an archive or folder, or the sheet in a workbook."""
+    separator: str = ""
+    problem: str | None = None
+    """Why the table cannot be used. It is raised only if this table is the one taken."""
+
+    def where(self, row: int) -> str:
+        place = f"row {row} (counting from 0)" if self.lines is None else f"line {self.lines[row]}"
+        return f"{place} of {self.member!r}" if self.member else place
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A column read as numbers or times, with null where a cell could not be read."""
+
+    values: pl.Series
+    doubt: str | None = None
+    """Why `values` is only one of several possible readings."""
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A typed table, its main date column if it has one, the choices made on the way, and the file's name."""
+
+    table: pl.DataFrame
+    time: str | None
+    notes: tuple[str, ...]
+    name: str
+
+
+def sample(column: pl.Series) -> pl.Series:
+    """Cells from all along a column, so that judging a long one costs no more than judging a short one."""
+    if len(column) <= SAMPLE:
+        return column
+    # An irregular stride, or a table with a row per day and page could show the same page every time.
+    rows = (np.linspace(0, 1, SAMPLE) ** 1.5 * (len(column) - 1)).astype(np.int64)
+    if column.n_chunks() > 1:
+        return pl.Series(column.name, [column[row] for row in rows.tolist()], column.dtype)
+    return column.gather(rows)
+
+
+def is_text(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def quoted(cell: object) -> str:
+    """A cell as a message shows it: short, and with control codes escaped."""
+    text = str(cell)
+    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -1,0 +1,100 @@
+"""Text to dates and times: the clock and the zone here, the day in `days`."""
+
+import re
+
+import polars as pl
+
+from offbeat.reading.days import might_be_day, read_days
+from offbeat.reading.table import Parsed, sample
+
+CLOCK = (
+    r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
+    r"(?:\s?(?P<half>[AaPp])\.?\s?[Mm]\.?)?"
+)
+_ZONE = r"\s?(?P<utc>Z|UTC|GMT)?(?:(?P<hours>[-+][0-9]{1,2}):?(?P<minutes>[0-9]{2})?)?(?: \(?[A-Z]{2,5}\)?|\[.*\])?"
+_STAMP = rf"^(?P<day>.*?)[T\s,]+{CLOCK}{_ZONE}$"
+_ISO_FORMATS = {
+    r"\d{4}-\d\d-\d\d": "%Y-%m-%d",
+    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?": "%Y-%m-%dT%H:%M:%S%.f",
+    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?": "%Y-%m-%d %H:%M:%S%.f",
+}
+# One place for each common rule of summer time, and for each offset that is not a whole hour.
+_ZONES = (
+    "Europe/Berlin Europe/London Europe/Athens America/New_York America/Chicago America/Denver America/Los_Angeles "
+    "America/Halifax America/Anchorage America/St_Johns America/Santiago America/Sao_Paulo America/Mexico_City "
+    "Australia/Sydney Australia/Adelaide Australia/Darwin Pacific/Auckland Asia/Jerusalem Africa/Cairo Asia/Kolkata "
+    "Asia/Tehran Asia/Kathmandu Asia/Yangon"
+)
+
+
+def iso_times(cells: list[str], column: pl.Expr, *, strict: bool) -> pl.Expr | None:
+    """The quick way to read a column whose sampled cells are all ISO dates, or all ISO times with no zone."""
+    for pattern, form in _ISO_FORMATS.items():
+        if cells and all(re.fullmatch(pattern, cell) for cell in cells):
+            if "%H" in form:
+                return column.str.to_datetime(form, time_unit="us", strict=strict)
+            return column.str.to_date(form, strict=strict)
+    return None
+
+
+def mostly_times(cells: list[str]) -> bool:
+    days = [stamp["day"] if (stamp := re.match(_STAMP, cell)) else cell for cell in cells if len(cell) < 80]
+    days = [day for day in days if might_be_day(day)][:: 1 + len(cells) // 20]
+    enough = len(cells) / (1 + len(cells) // 20) / 2
+    return len(days) >= enough and sum(day is not None for day in read_days(days)[0]) >= enough
+
+
+def parse_times(text: pl.Series, dayfirst: bool | None, context: str) -> Parsed:
+    """Read a text column as dates, or as times if any cell has a time of day."""
+    if (quick := iso_times(sample(text).drop_nulls().to_list(), pl.first(), strict=False)) is not None:
+        times = text.to_frame().select(quick).to_series()
+        if times.null_count() == text.null_count():
+            return Parsed(dates_if_possible(times))
+
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    days = distinct.str.strip_chars()
+    stamps = days.str.extract_groups(_STAMP).struct.unnest() if days.str.contains(":").any() else None
+    if stamps is not None:
+        days = stamps["day"].fill_null(days)
+    spellings = days.unique(maintain_order=True)
+    read, doubt = read_days(spellings.to_list(), dayfirst, context)
+    times = days.replace_strict(spellings, pl.Series(read, dtype=pl.Date), return_dtype=pl.Date)
+    if stamps is not None:
+        times = _zoned(dates_if_possible(times.cast(pl.Datetime("us")) + time_of_day(stamps)), stamps)
+    values = text.replace_strict(distinct, times, default=None, return_dtype=times.dtype)
+    return Parsed(values, doubt and f"Column {text.name!r} {doubt}")
+
+
+def time_of_day(clocks: pl.DataFrame) -> pl.Series:
+    """The time since midnight, from the groups of `CLOCK`: zero where there is no clock, null for 25:70."""
+    hour, minute, second = (
+        pl.col(part).str.replace(",", ".").cast(pl.Float64).fill_null(0) for part in ("hour", "minute", "second")
+    )
+    half = pl.col("half").str.to_lowercase()
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
+    seconds = pl.when(hour <= 24, minute < 60, second < 61).then(3600 * hour + 60 * minute + second)
+    return clocks.select((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))).to_series()
+
+
+def dates_if_possible(times: pl.Series) -> pl.Series:
+    """Dates in place of times that have no zone and are all midnight."""
+    is_naive = isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone is None
+    if is_naive and all((part.dt.truncate("1d") == part).all() for part in (sample(times), times)):
+        return times.dt.date()
+    return times
+
+
+def _zoned(local: pl.Series, stamps: pl.DataFrame) -> pl.Series:
+    """Put times in a zone whose clocks show what the file shows, else in UTC. Dates stay as they are written."""
+    if local.dtype == pl.Date or stamps["utc"].null_count() == stamps["hours"].null_count() == len(local):
+        return local
+    sign = 1 - 2 * stamps["hours"].str.starts_with("-").cast(pl.Int64)
+    minutes = (60 * stamps["hours"].cast(pl.Int64) + sign * stamps["minutes"].cast(pl.Int64).fill_null(0)).fill_null(0)
+    instants = (local - (minutes * 60_000_000).cast(pl.Duration("us"))).dt.replace_time_zone("UTC")
+    hours = minutes.filter(local.is_not_null())[0] // 60
+    fixed = f"Etc/GMT{-hours:+}" if hours and -12 <= hours <= 14 else "UTC"
+    for zone in (fixed, *_ZONES.split()):
+        pairs = ((sample(instants), sample(local)), (instants, local))
+        if all((at.dt.convert_time_zone(zone).dt.replace_time_zone(None) == shown).all() for at, shown in pairs):
+            return instants.dt.convert_time_zone(zone)
+    return instants
