@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 from offbeat.errors import DataWarning, InputError
 
 if TYPE_CHECKING:
+    from offbeat.analysis.check import check
     from offbeat.analysis.compare import Comparison, compare
     from offbeat.analysis.explain import Explanation, explain
     from offbeat.analysis.read import read
-    from offbeat.analysis.scan import Scan, check, scan
+    from offbeat.analysis.scan import Scan, scan
     from offbeat.analysis.single import (
         Outliers,
         adjusted_boxplot,
@@ -46,10 +47,11 @@ __all__ = [
 ]
 
 _MODULES = {
+    "check": ("check",),
     "compare": ("compare", "Comparison"),
     "explain": ("explain", "Explanation"),
     "read": ("read",),
-    "scan": ("scan", "check", "Scan"),
+    "scan": ("scan", "Scan"),
 }
 
 

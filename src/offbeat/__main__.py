@@ -1,0 +1,6 @@
+import sys
+
+from offbeat.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

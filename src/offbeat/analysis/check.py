@@ -1,0 +1,140 @@
+"""The newest period, judged from the past alone."""
+
+import re
+from dataclasses import replace
+from datetime import timedelta
+from numbers import Real
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from offbeat import parallel
+from offbeat.analysis.findings import Findings
+from offbeat.analysis.options import ScanOptions, whole
+from offbeat.analysis.remarks import Remark, as_notes
+from offbeat.analysis.scan import Scan, find
+from offbeat.analysis.setup import load_table, set_up
+from offbeat.errors import InputError
+from offbeat.tables.clock import DAY, HOUR, SECOND, month_number
+from offbeat.tables.grid import Step
+from offbeat.tables.groups import Integers
+from offbeat.tables.metrics import Metric
+from offbeat.tables.table import Table
+
+RETIRED_AFTER = 60
+"""A series or segment that has been gone for more periods than this, and for over a week, is retired: no alarm."""
+
+_SILENT = -2  # The mark of an outage that has no points.
+_AGE = re.compile(r"(\d+(?:\.\d+)?)\s*(w|weeks?|d|days?|h|hours?|m|min|minutes?|)")
+_AGE_UNITS = {"w": 7 * DAY, "d": DAY, "": DAY, "h": HOUR, "m": 60 * SECOND}
+
+
+def check(
+    data: Any, last: int = 1, max_age: str | float | timedelta | None = None, **options: Unpack[ScanOptions]
+) -> Scan:
+    """Are the `last` newest complete periods normal, judged only from those before them?
+
+    An incident that began earlier and still goes on is reported from its start, and so is a series of `by` that has
+    stopped sending rows. If the newest period ended more than `max_age` ago ("36h", "2d", or a number of days),
+    this raises `InputError`. The other options are those of `scan`.
+
+    >>> visits = [100 + day * 7 % 11 for day in range(40)]
+    >>> check([*visits, 3]).incidents.select("kind", "start", "ongoing").rows()
+    [('outage', 40, True)]
+    """
+    last, oldest = whole("last", last) or 1, _ticks(max_age)
+    with parallel.using(whole("threads", options.get("threads"))):
+        periods, settings = set_up(load_table(data, options), options)
+        table = periods.table
+        if oldest is not None and not table.clock.is_dated:
+            raise InputError("`max_age=` needs dates, and the data has none. Name the date column with `time=`.")
+        findings = _up_to_date(table, find(periods, replace(settings, last=last)), settings.now, oldest)
+        return Scan(periods, findings)
+
+
+def _ticks(age: Any) -> float | None:
+    if age is None:
+        return None
+    if isinstance(age, timedelta):
+        return age.total_seconds() * SECOND
+    match = _AGE.fullmatch(str(age).strip().lower()) if isinstance(age, str | Real) else None
+    if not match:
+        raise InputError(f"`max_age=` takes a length of time such as '36h', '2d' or '1w', not {age!r}.")
+    return float(match[1]) * _AGE_UNITS[match[2][:1]]
+
+
+def _up_to_date(table: Table, findings: Findings, now: int, oldest: float | None) -> Findings:
+    """Keep the findings about the table's newest periods, and add the series that have no rows for them."""
+    series = findings.series.filter("has_period")
+    # Series of one step share their newest period. With no times, each series' last rows are its newest.
+    peers = ["step"] if table.time else ["series"]
+    series = series.with_columns(due=pl.col("newest").max().over(peers), asked=pl.col("since").max().over(peers))
+    current = series.filter(pl.col("newest") >= pl.col("asked"))
+    if current.height and oldest is not None:
+        _refuse_stale(table, current.sort("due").row(-1, named=True), now, oldest)
+    if not current["is_judged"].any():
+        newest = f" ({table.clock.text(current['due'].max())})" if current.height and table.time else ""
+        raise InputError(
+            f"The newest period{newest} cannot be judged: it has no value, or too little history before it "
+            f"({findings.series['n'].max()} values in all). Give at least two weeks of days, or 14 other periods."
+        )
+    first, last = current.select(pl.min("asked"), pl.max("due")).row(0)
+    judged = " to ".join(dict.fromkeys(map(table.clock.text, (first, last))))
+
+    asked = series.select("metric", "series", "step", "asked")
+    recent = findings.incidents.join(asked, ["metric", "series"])
+    recent = recent.filter(pl.col("last_tick") >= pl.col("asked"))
+    silent = [
+        _silent(table, part) for part in series.filter(pl.col("series") < len(table.groups.sizes)).partition_by("step")
+    ]
+    found = pl.concat([recent, *silent], how="diagonal_relaxed")
+    is_part = (pl.col("series") >= len(table.groups.sizes)) | pl.col("mark").eq(_SILENT)
+    is_old = (pl.col("steps") > RETIRED_AFTER) & ~(pl.col("steps") * pl.col("step")).is_between(
+        1, 7 * DAY * table.clock.is_dated
+    )
+    is_retired = is_part & is_old & (pl.col("kind") == "outage")
+    notes = [f"Checked {judged}, judged from earlier data only.", *findings.notes]
+    stopped = found.filter(pl.col("mark") == _SILENT, ~is_retired).partition_by("metric")
+    notes += as_notes(
+        table, (Remark("rows have stopped arriving", s["metric"][0], s["series"].to_numpy()) for s in stopped)
+    )
+    if retired := found.filter(is_retired)["series"].n_unique():
+        notes.append(f"Gone for more than {RETIRED_AFTER} periods, and so taken as retired: {retired:,} series.")
+
+    def points(metric: Metric, chosen: Integers) -> pl.DataFrame:
+        some = findings.points(metric, chosen).join(
+            asked.filter(metric=metric.name), "series", "left", maintain_order="left"
+        )
+        return some.with_columns(is_asked=pl.col("is_asked") & (pl.col("tick") >= pl.col("asked")))
+
+    incidents = found.filter(~is_retired).select(findings.incidents.columns)
+    return replace(findings, incidents=incidents, notes=tuple(notes), points=points, checked=(first, last))
+
+
+def _refuse_stale(table: Table, newest: dict[str, Any], now: int, oldest: float) -> None:
+    age = now - Step(newest["step"], is_dated=True).after(np.array([newest["due"]]), 1)[0]
+    if age > oldest:
+        ago = f"{age / DAY:.1f} days" if age >= 2 * DAY else f"{age / HOUR:.1f} hours"
+        raise InputError(
+            f"The data is stale: its newest complete period is {table.clock.text(newest['due'])}, which ended {ago} "
+            "ago. Refresh the data, or allow more with `max_age=`."
+        )
+
+
+def _silent(table: Table, series: pl.DataFrame) -> pl.DataFrame:
+    """An outage for each of these series, all of one step, that is later with its rows than it hardly ever is."""
+    step = Step(series["step"][0], table.clock.is_dated)
+    newest, due = series["newest"].to_numpy(), series["due"].to_numpy()
+    late = (
+        (month_number(due) - month_number(newest)) // -step.size
+        if step.size < 0
+        else (due - newest) // max(step.size, 1)
+    )
+    adds_up = pl.col("metric").is_in([metric.name for metric in table.metrics if metric.adds_up])
+    silent = series.with_columns(steps=late, start=table.clock.times(step.after(newest, 1)), end=table.clock.times(due))
+    return silent.filter(pl.col("steps") >= pl.col("patience").clip(1), pl.col("step") != 0).select(
+        "metric", "series", "step", "steps", "start", "end",
+        mark=pl.lit(_SILENT), kind=pl.lit("outage"), ongoing=True, major=True, actual=0.0,
+        expected=pl.col("typical") * pl.when(adds_up).then("steps").otherwise(1),
+    )  # fmt: skip

@@ -1,0 +1,130 @@
+"""What each series had to go on, for the notes: its step, patterns, gaps and unfinished periods."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from offbeat.analysis.panels import Panel
+from offbeat.analysis.remarks import Remark, as_notes
+from offbeat.tables.clock import DAY, HOUR, may_be_clock_change, weekday
+from offbeat.tables.grid import Mask
+from offbeat.tables.table import Table
+
+SHORT_HISTORY = 42
+MOST_DATES = 6
+
+TOO_SHORT = "there are too few values to judge"
+NO_TIME = "there is no time column, so each value is compared with all the others, by Rosner's ESD test"
+IRREGULAR = "the times come at no steady pace, so the rows are taken in order; to sum them by period, use `every=`"
+NO_WEEKENDS = "weekends have no data, and are taken as missing, not as zero"
+
+
+@dataclass(frozen=True)
+class Coverage:
+    series: pl.DataFrame
+    """`metric`, `series`, `n` and `step`, and for a check what `_freshness` adds."""
+    remarks: list[Remark]
+    spans: pl.DataFrame
+    """The longest runs of periods that are `missing` or `incomplete`, and how many such periods there are."""
+
+
+def coverage(panel: Panel, table: Table) -> Coverage:
+    grid, fit, name = panel.grid, panel.detection, panel.metric.name
+    observed = ~np.isnan(panel.values)
+    missing, weekends = _missing(panel, observed)
+    found = {TOO_SHORT: ~fit.judged, NO_WEEKENDS: weekends}
+    if table.time is None and not any(used.any() for used in fit.seasons.values()):
+        found[NO_TIME] = fit.judged
+    elif grid.step.size == 0:
+        found[IRREGULAR] = fit.judged
+    elif grid.step.name:
+        found[f"one period is {grid.step.name if grid.step.name[0].isdigit() else '1 ' + grid.step.name}"] = fit.judged
+    found |= {
+        f"the baseline allows for a {season.replace('period', 'repeating')} pattern": used
+        for season, used in fit.seasons.items()
+    }
+    short = f"with fewer than {SHORT_HISTORY} values the history is short, so only large changes stand out"
+    found[short] = fit.judged & (observed.sum(axis=1) < SHORT_HISTORY)
+    # These two get their words in `notes`, once the dates of all series are in.
+    lacking = {"missing": missing, "incomplete": panel.incomplete & observed}
+    found |= {kind: where.any(axis=1) for kind, where in lacking.items()}
+
+    series = pl.DataFrame({"series": grid.series.astype(np.int64), "n": observed.sum(axis=1)}).with_columns(
+        metric=pl.lit(name),
+        step=pl.lit(grid.step.size, pl.Int64),
+        **({} if panel.window is None else _freshness(panel)),
+    )
+    remarks = [Remark(text, name, grid.series[which]) for text, which in found.items()]
+    return Coverage(series, remarks, pl.concat(_spans(panel, kind, where) for kind, where in lacking.items()))
+
+
+def _missing(panel: Panel, observed: Mask) -> tuple[Mask, Mask]:
+    """The periods that lack a value for no good reason, and the series that never have one at weekends."""
+    grid = panel.grid
+    missing, weekends = grid.inside & ~observed, np.zeros(len(observed), bool)
+    if panel.weights is not None:
+        missing &= ~((grid.rows >= 0) & (panel.weights == 0))
+    if grid.step.seconds and 0 < grid.step.size <= DAY and missing.any():
+        ticks = grid.bounds()[0]
+        at_weekend = weekday(ticks) >= 5
+        weekends = ~(observed & at_weekend).any(axis=1) & (grid.lengths * grid.step.size > 9 * DAY)
+        missing &= ~(at_weekend & weekends[:, None])
+        if grid.step.size <= HOUR:
+            missing[missing] = ~may_be_clock_change(ticks[missing])
+    return missing, weekends
+
+
+def _spans(panel: Panel, kind: str, where: Mask) -> pl.DataFrame:
+    lines = np.flatnonzero(where.any(axis=1))
+    line, edge = np.nonzero(np.diff(where[lines], axis=1, prepend=False, append=False))
+    line, first, count = lines[line[::2]], edge[::2], edge[1::2] - edge[::2]
+    ticks = {"first": panel.grid.ticks(line, first), "last": panel.grid.ticks(line, first + count - 1)}
+    spans = pl.DataFrame({**ticks, "count": count}).group_by("first", "last").agg(pl.col("count").sum())
+    return spans.with_columns(kind=pl.lit(kind), metric=pl.lit(panel.metric.name))
+
+
+def _freshness(panel: Panel) -> dict[str, np.ndarray]:
+    """What `check` needs in order to tell which series are up to date."""
+    assert panel.window is not None
+    grid, window, lines = panel.grid, panel.window, np.arange(len(panel.values))
+    cells = np.arange(window.shape[1])
+    newest = np.where(window, cells, 0).max(axis=1)
+    arrived = grid.rows >= 0
+    latest = np.maximum.accumulate(np.where(arrived, cells, 0), axis=1)
+    waits = np.sort(np.where(arrived[:, 1:], cells[1:] - latest[:, :-1], 0), axis=1)
+    rare = np.maximum(arrived.sum(axis=1) // 50, 1)
+    recent = (cells <= newest[:, None]) & (cells > newest[:, None] - 7) & np.isfinite(panel.values)
+    return {
+        "since": grid.ticks(lines, window.argmax(axis=1)),
+        "newest": grid.ticks(lines, newest),
+        "has_period": window.any(axis=1),
+        "is_judged": (window & ~np.isnan(panel.values + panel.detection.upper)).any(axis=1),
+        # The longest wait for a row, leaving out the rarest one in fifty.
+        "patience": np.column_stack([np.ones_like(lines), waits])[lines, -rare],
+        "typical": np.where(recent, panel.values, 0).sum(axis=1) / np.maximum(recent.sum(axis=1), 1),
+    }
+
+
+def notes(table: Table, coverages: Sequence[Coverage]) -> list[str]:
+    spans = pl.concat(coverage.spans for coverage in coverages)
+    spans = spans.group_by("kind", "metric", "first", "last").agg(pl.col("count").sum())
+    texts = {
+        key: _described(table, key[0], part) for key, part in spans.partition_by("kind", "metric", as_dict=True).items()
+    }
+    remarks = (remark for coverage in coverages for remark in coverage.remarks)
+    return as_notes(table, (Remark(texts.get((r.text, r.metric), r.text), r.metric, r.series) for r in remarks))
+
+
+def _described(table: Table, kind: object, spans: pl.DataFrame) -> str:
+    longest = spans.sort("count", "first", descending=True).head(MOST_DATES).sort("first")
+    ranges = [
+        " to ".join(dict.fromkeys(map(table.clock.text, pair))) for pair in longest.select("first", "last").rows()
+    ]
+    dates, count = ", ".join(ranges) + (" and others" if spans.height > MOST_DATES else ""), spans["count"].sum()
+    noun = "date" if table.clock.column.dtype == pl.Date else "period" if table.time else "position"
+    subject = f"1 {noun} is" if count == 1 else f"{count:,} {noun}s are"
+    if kind == "missing":
+        return f"{subject} absent or empty ({dates}); a gap is taken as missing, not as zero"
+    return f"{subject.replace(noun, 'period')} incomplete ({dates}), and so not judged"

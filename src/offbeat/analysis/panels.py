@@ -1,0 +1,211 @@
+"""A grid of series put to the model, and the model's answer as rows of incidents and points."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from offbeat import model
+from offbeat.model import KINDS, Detection, detect
+from offbeat.tables.clock import DAY
+from offbeat.tables.events import Calendar
+from offbeat.tables.grid import MONTH_SECONDS, Grid, Mask
+from offbeat.tables.groups import Integers
+from offbeat.tables.metrics import Metric
+from offbeat.tables.table import Floats, Table
+
+OUTAGE = KINDS.index("outage")
+SHIFTS = [KINDS.index("shift_up"), KINDS.index("shift_down")]
+EVENT_REACH = 3
+"""A shift that starts within this many periods of the user's own event is put down to it."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    period: int | None
+    false_alarms: float
+    calendar: Calendar
+    now: int
+    last: int | None = None
+    """For `check`: how many of the newest periods to judge from earlier ones alone."""
+    window: tuple[int, int] | None = None
+    """For `explain`: the ticks to judge from earlier ones alone."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    grid: Grid
+    metric: Metric
+    values: Floats
+    weights: Floats | None
+    incomplete: Mask
+    """Periods that the data only partly covers. They have a value but no verdict."""
+    events: Integers | None
+    """The known event in each period, or -1."""
+    window: Mask | None
+    """The periods that `check` or `explain` asks about."""
+    detection: Detection
+    calendar: Calendar
+
+    @property
+    def marks(self) -> Integers:
+        """What tells a series' incidents apart, in any panel that holds it."""
+        found = self.detection.incidents
+        return 2 * found.start.astype(np.int64) + np.isin(found.kind, SHIFTS)
+
+    def incidents(self, more: Iterable[pl.Series] = ()) -> pl.DataFrame:
+        """One row for each incident, with `more` columns if given. With a window, only those that reach into it."""
+        found, grid = self.detection.incidents, self.grid
+        events = self._accounting_events()
+        numbers = {name: getattr(found, name) for name in ("ongoing", "actual", "expected", "steps", "score", "major")}
+        incidents = pl.DataFrame({"series": grid.series[found.series].astype(np.int64), "mark": self.marks} | numbers)
+        incidents = incidents.with_columns(
+            *more,
+            self.calendar.named(events),
+            metric=pl.lit(self.metric.name),
+            kind=pl.Series(KINDS).gather(found.kind),
+            start=grid.times(found.series, found.start),
+            end=grid.times(found.series, found.end),
+            last_tick=grid.ticks(found.series, found.end),
+            row=grid.rows[found.series, found.start],
+            is_holiday=events >= self.calendar.own,
+        )
+        if self.window is None:
+            return incidents
+        return incidents.filter(self._count(self.window) > 0)
+
+    def _count(self, where: Mask) -> Integers:
+        """How many of each incident's points lie in these periods."""
+        labels = self.detection.incident[where]
+        return np.bincount(labels[labels >= 0], minlength=len(self.marks))
+
+    def _accounting_events(self) -> Integers:
+        """For each incident, the event that covers at least half of it. No holiday accounts for an outage."""
+        found, labels = self.detection.incidents, self.detection.incident
+        events = np.full(len(found.start), -1)
+        if self.events is None:
+            return events
+        covered = (self.events >= 0) & (labels >= 0)
+        events[labels[covered][::-1]] = self.events[covered][::-1]
+        events[2 * self._count(covered) < self._count(labels >= 0)] = -1
+        shifts = np.isin(found.kind, SHIFTS)
+        near = np.clip(found.start[shifts, None] + np.arange(-EVENT_REACH, EVENT_REACH + 1), 0, labels.shape[1] - 1)
+        nearby = self.events[found.series[shifts, None], near]
+        events[shifts] = np.where(nearby < self.calendar.own, nearby, -1).max(axis=1)
+        return np.where((found.kind == OUTAGE) & (events >= self.calendar.own), -1, events)
+
+    def points(self, table: Table | None) -> pl.DataFrame:
+        """One row for each period, gaps included. `table` is the one whose rows the grid holds, if it is the user's."""
+        grid, fit = self.grid, self.detection
+        lines, cells = np.nonzero(grid.inside)
+        rows, values, times = grid.rows[lines, cells], self.values[lines, cells], grid.times(lines, cells)
+        if table and len(twins := grid.twins[2]):
+            lines, cells, rows = (np.append(*pair) for pair in zip((lines, cells, rows), grid.twins, strict=True))
+            values = np.append(values, table.measure(self.metric, twins)[0])
+            times = times.append(grid.clock.column.gather(twins))
+        lower, upper = (np.where(self.incomplete, np.nan, limit)[lines, cells] for limit in (fit.lower, fit.upper))
+        numbers = {"value": values, "expected": fit.expected[lines, cells], "lower": lower, "upper": upper}
+        numbers |= {name: getattr(fit, name)[lines, cells] for name in ("score", "trend", "season")}
+        points = pl.DataFrame(numbers, nan_to_null=True).with_columns(
+            times,
+            series=grid.series[lines].astype(np.int64),
+            row=pl.Series(table.positions(rows)).set(pl.Series(rows < 0), None) if table else pl.lit(None, pl.Int64),
+            flagged=(values < lower) | (values > upper),
+            mark=np.append(self.marks, -1)[fit.incident[lines, cells]],
+            tick=grid.ticks(lines, cells),
+            is_gap=(rows < 0) & np.isnan(values),
+            is_asked=True if self.window is None else self.window[lines, cells],
+        )
+        return points.filter(times.is_not_null())
+
+
+def judge(
+    table: Table,
+    grid: Grid,
+    metric: Metric,
+    measured: tuple[Floats, Floats | None],
+    partial: Mask | bool,
+    settings: Settings,
+    false_alarms: float | Floats,
+) -> Panel:
+    """Run the model on the complete periods, keeping known events and the window out of its baseline."""
+    values, weights = measured
+    incomplete = _unfinished(table, grid, settings.now) | partial
+    events, window, usable = _known_events(grid, settings.calendar), None, ~incomplete
+    if settings.last:
+        arrived = usable & ((grid.rows >= 0) | ~np.isnan(values))
+        newest = np.where(arrived, np.arange(values.shape[1]), -1).max(axis=1, keepdims=True)
+        age = newest - np.arange(values.shape[1])
+        window = (age >= 0) & (age < settings.last)
+    elif settings.window:
+        starts, stops = grid.bounds()
+        usable &= starts < settings.window[1]
+        window = usable & (stops > settings.window[0])
+    held_out = window if events is None else (events >= 0) | (False if window is None else window)
+    judged = np.where(usable, values, np.nan)
+    if table.time is None and settings.period is None and window is None:
+        fit = model.detect_unordered(judged, false_alarms=false_alarms, weights=weights)
+    else:
+        stretch = _month_lengths(grid, judged, held_out) if grid.step.size == -1 and metric.adds_up else None
+        fit = detect(
+            judged if stretch is None else judged / stretch,
+            step=grid.step.seconds,
+            period=settings.period,
+            false_alarms=false_alarms,
+            weights=weights,
+            held_out=held_out,
+        )
+        fit = fit if stretch is None else _stretched(fit, judged, stretch)
+    return Panel(grid, metric, values, weights, incomplete, events, window, fit, settings.calendar)
+
+
+def _unfinished(table: Table, grid: Grid, now: int) -> Mask:
+    """A last period that has not ended, and a first or last one that the export cuts short."""
+    unfinished = np.zeros(grid.rows.shape, bool)
+    if grid.step.seconds is None:
+        return unfinished
+    lines, last = np.arange(len(grid.series)), grid.lengths - 1
+    start, stop = grid.ticks(lines, last), grid.ticks(lines, last + 1)
+    # A period's stamp may be its end, or come from a zone that is ahead. Later ones are no dates of real traffic.
+    unfinished[lines, last] = (now < stop) & (start - (stop - start) < now)
+    if grid.step.size > DAY:
+        unfinished[:, 0] |= (grid.rows[:, 0] >= 0) & (grid.clock.ticks(grid.rows[:, 0]) >= grid.origins + DAY)
+    if table.covers:
+        opening, closing = (grid.clock.tick_of(day) for day in table.covers)
+        unfinished[:, 0] |= (grid.origins < opening) & (opening < grid.ticks(lines, np.ones_like(last)))
+        unfinished[lines, last] |= (start < closing + DAY) & (closing + DAY < stop)
+    return unfinished
+
+
+def _known_events(grid: Grid, calendar: Calendar) -> Integers | None:
+    if not calendar.names:
+        return None
+    # Series mostly share their dates, so look up each distinct line once.
+    _, firsts, copies = np.unique(
+        grid.origins if grid.step.size else grid.series, return_index=True, return_inverse=True
+    )
+    events = calendar.during(*grid.bounds(firsts))[copies]
+    # Nearly every month has a holiday, so there they are part of the normal.
+    return np.where(events < calendar.own, events, -1) if grid.step.size < 0 else events
+
+
+def _month_lengths(grid: Grid, values: Floats, held_out: Mask | None) -> Floats:
+    """Each month's length over the average, for the series that are smoother by the day. Totals are; levels are not."""
+    starts, stops = grid.bounds()
+    lengths = (stops - starts) / (MONTH_SECONDS * 1e6)
+    known = np.where(np.isfinite(values) & (True if held_out is None else ~held_out), values, np.nan)
+    with np.errstate(over="ignore", invalid="ignore"):
+        plain, daily = (np.nansum(np.sqrt(np.abs(np.diff(v, axis=1))), axis=1) for v in (known, known / lengths))
+    return np.where((daily < 0.95 * plain)[:, None], lengths, 1.0)
+
+
+def _stretched(fit: Detection, values: Floats, stretch: Floats) -> Detection:
+    """A detection on `values / stretch`, back in the units of `values`."""
+    found = fit.incidents
+    months = np.arange(values.shape[1])
+    within = (found.start[:, None] <= months) & (months <= found.end[:, None]) & ~np.isnan(values[found.series])
+    mean = (stretch[found.series] * within).sum(axis=1) / within.sum(axis=1)
+    found = replace(found, actual=np.where(within, values[found.series], 0).sum(axis=1), expected=found.expected * mean)
+    scaled = {name: getattr(fit, name) * stretch for name in ("expected", "lower", "upper")}
+    return replace(fit, incidents=found, season=scaled["expected"] - fit.trend, **scaled)

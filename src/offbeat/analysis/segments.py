@@ -1,0 +1,207 @@
+"""A scan of a total and its segments, with each event reported once, where it happened."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from offbeat import parallel
+from offbeat.analysis.attribution import SHIFT_SPAN, Changes, attribute
+from offbeat.analysis.coverage import Coverage, coverage, notes
+from offbeat.analysis.findings import ECHOES, Findings
+from offbeat.analysis.panels import SHIFTS, Panel, Settings, judge
+from offbeat.errors import InputError
+from offbeat.tables.groups import Integers, batches
+from offbeat.tables.metrics import Metric
+from offbeat.tables.periods import Periods
+from offbeat.tables.roles import listing
+from offbeat.tables.site import Site, site
+from offbeat.tables.table import Floats, Table, rate
+
+Answer = TypeVar("Answer")
+
+SCAN_ALLOWANCE, CHECK_ALLOWANCE = 4, 200
+"""All of a site's segments together get the false alarms of this many single series."""
+MAJOR_SHARE = 0.02
+"""A segment's incident is major only if it moves this share of the total."""
+RAMP_UP = 28
+"""For this many periods after its launch, a segment is expected to grow."""
+
+
+@dataclass(frozen=True)
+class Segments:
+    """One metric's segments, ready for the model."""
+
+    site: Site
+    metric: Metric
+    settings: Settings
+    false_alarms: Floats
+
+    @cached_property
+    def sums(self) -> tuple[Floats, Floats | None]:
+        return self.site.sums(self.metric)
+
+    def each(self, nodes: Integers, ask: Callable[[Panel], Answer]) -> list[Answer]:
+        (tops, weights), found = self.sums, self.site
+
+        def work(batch: Integers) -> Answer:
+            some = nodes[batch]
+            measured = (tops[some], None) if weights is None else (rate(tops[some], weights[some]), weights[some])
+            partial = found.partial[found.lattice.sites[some]]
+            grid, asked = found.grid(some), self.false_alarms[some]
+            return ask(judge(found.table, grid, self.metric, measured, partial, self.settings, asked))
+
+        return parallel.run(work, batches(np.full(len(nodes), tops.shape[1])))
+
+
+def summable(table: Table) -> tuple[list[Metric], list[str]]:
+    """The metrics that have a total, and a note on the others."""
+    metrics = [metric for metric in table.metrics if metric.adds_up or metric.per or not table.segments]
+    if len(metrics) == len(table.metrics):
+        return metrics, []
+    others = listing([metric.name for metric in table.metrics if metric not in metrics])
+    remedy = "Name a weight with `per=`, or judge each series alone with `by=`."
+    if not metrics:
+        raise InputError(f"{others} cannot be added up over segments, so there is no total. {remedy}")
+    return metrics, [f"{others} cannot be added up over segments, and was not judged. {remedy}"]
+
+
+def budgets(found: Site, false_alarms: float, allowance: float) -> Floats:
+    """Each node's false alarms. A total has the full rate; segments share an allowance, the larger getting more."""
+    lattice = found.lattice
+    claims = np.sqrt(lattice.shares) * (lattice.cuts > 0)
+    shares = claims / np.maximum(np.bincount(lattice.sites, claims), 1e-300)[lattice.sites]
+    return false_alarms * np.where(lattice.cuts > 0, np.minimum(allowance * shares, allowance**0.25 / 2), 1)
+
+
+def find_in_segments(periods: Periods, settings: Settings) -> Findings:
+    table = periods.table
+    metrics, remarks = summable(table)
+    found = site(periods, metrics)
+    lattice = found.lattice
+    asked = budgets(found, settings.false_alarms, CHECK_ALLOWANCE if settings.last else SCAN_ALLOWANCE)
+    judged = {metric: Segments(found, metric, settings, asked) for metric in metrics}
+    incidents, echoes, series, coverages = [], [], [], []
+    launched = np.zeros(len(lattice.cuts), bool)
+    for segments in judged.values():
+        totals = segments.each(np.arange(lattice.totals), lambda panel: (_changes(panel), coverage(panel, table)))
+        changes = [some for some, _ in totals] + segments.each(np.arange(lattice.totals, len(lattice.cuts)), _changes)
+        launches = _launches(segments)
+        causes, echoed = _settled(segments, launches, pl.concat(changes))
+        launched[launches["series"].to_numpy()] = True
+        incidents.append(causes)
+        echoes.append(echoed)
+        coverages += [covered for _, covered in totals]
+        series.append(_with_points([covered for _, covered in totals], causes, lattice.sites))
+
+    remarks += notes(table, coverages)
+    if len(lattice.cuts) > lattice.totals:
+        remarks.append(f"{len(lattice.cuts) - lattice.totals:,} segments were judged, with an absent row as a zero.")
+    if lattice.skipped:
+        remarks.append(f"{lattice.skipped:,} very small segments were judged only as parts of larger ones.")
+    if launched.any():
+        remarks.append(_launch_note(found, np.flatnonzero(launched)))
+    return Findings(
+        keys=lattice.keys,
+        series=pl.concat(series),
+        incidents=pl.concat(incidents),
+        notes=tuple(remarks),
+        points=lambda metric, nodes: pl.concat(judged[metric].each(nodes, lambda panel: panel.points(None))),
+        part_of_row=lambda: lattice.leaf_of_row,
+        parts=lattice.leaves,
+        echoes=pl.concat(echoes),
+    )
+
+
+def _changes(panel: Panel) -> pl.DataFrame:
+    """A panel's incidents, with the columns of `Changes` under the prefix `c_`. Rates count by their numerators."""
+    fit, found = panel.detection, panel.detection.incidents
+    is_shift = np.isin(found.kind, SHIFTS)
+    stop = np.where(is_shift, np.minimum(found.start + SHIFT_SPAN, found.end + 1), found.end + 1)
+    known = np.isfinite(panel.values) & ~panel.incomplete & ~np.isnan(fit.upper)
+    mass = np.where(known, 1 if panel.weights is None else panel.weights, 0)
+
+    def mean(block: Floats) -> Floats:
+        lengths = stop - found.start
+        owners = np.repeat(np.arange(len(stop)), lengths)
+        where = found.series[owners], np.arange(lengths.sum()) - (np.cumsum(lengths) - stop)[owners]
+        return np.bincount(owners, np.where(known[where], block[where], 0) * mass[where], len(stop)) / lengths
+
+    actual, expected, lower, upper = map(mean, (panel.values, fit.expected, fit.lower, fit.upper))
+    # After a shift the band follows the new level, so what the old one would have given comes from the incident.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        expected = np.where(
+            is_shift, np.nan_to_num(actual * found.expected / found.actual, posinf=0, neginf=0), expected
+        )
+    size = np.abs(actual - expected)
+    band = np.where(
+        is_shift, size / 4, np.minimum(np.where(actual < expected, expected - lower, upper - expected), 0.99 * size)
+    )
+    below, above = np.where(actual < expected, band, np.inf), np.where(actual < expected, np.inf, band)
+    changes = Changes(panel.grid.series[found.series], found.start, stop, is_shift, actual, expected, below, above)
+    return panel.incidents(_as_columns(changes))
+
+
+def _as_columns(changes: Changes) -> pl.DataFrame:
+    columns = pl.DataFrame({f"c_{name}": values for name, values in vars(changes).items()})
+    return columns.cast(dict.fromkeys(["c_node", "c_start", "c_stop"], pl.Int64))
+
+
+def _launches(segments: Segments) -> pl.DataFrame:
+    """Values of a dimension that appear after too long for it to be chance, each as a shift up from nothing."""
+    lattice, (tops, weights) = segments.site.lattice, segments.sums
+    firsts = np.isnan(tops).argmin(axis=1)
+    lead = firsts - firsts[lattice.sites]
+    nodes = np.flatnonzero(lattice.is_value & (lead > 0))
+    start, volume = firsts[nodes], (tops if weights is None else weights)[nodes]
+    often = (np.nan_to_num(volume) != 0).sum(axis=1) / (segments.site.timeline.lengths[0] - start)
+    is_new = (lead[nodes] > 2) & ((1 - often) ** lead[nodes] < 1e-3)
+    nodes, start = nodes[is_new], start[is_new]
+    early = np.minimum(start[:, None] + np.arange(SHIFT_SPAN), tops.shape[1] - 1)
+    level = np.nan_to_num(tops[nodes[:, None], early]).mean(axis=1) * (weights is None)
+    nothing = np.zeros(len(nodes))
+    changes = Changes(nodes, start, start + SHIFT_SPAN, nothing == 0, level, nothing, nothing, nothing)
+    return _as_columns(changes).with_columns(series="c_node")
+
+
+def _settled(segments: Segments, launches: pl.DataFrame, found: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The incidents that are causes, and the echoes of them in other segments."""
+    lattice, (tops, _) = segments.site.lattice, segments.sums
+    firsts = np.isnan(tops).argmin(axis=1)
+    nodes = found["series"].to_numpy()
+    is_young = (firsts[nodes] > firsts[lattice.sites[nodes]]) & (found["c_start"].to_numpy() < firsts[nodes] + RAMP_UP)
+    found = found.filter(~(pl.Series(is_young) & (found["actual"] > found["expected"])))
+    both = pl.concat([launches, found], how="diagonal")
+    changes = Changes(*(both[f"c_{field.name}"].to_numpy() for field in fields(Changes)))
+    settled = attribute(changes, lattice, segments.site.volumes(segments.metric), given=launches.height)
+
+    echoing = np.flatnonzero(settled.owner >= launches.height)
+    owners = both[settled.owner[echoing]]
+    echoes = both[echoing].with_columns(cause_series=owners["series"], cause_mark=owners["mark"]).select(*ECHOES)
+    causes = both[settled.causes]
+    nodes, start = causes["series"].to_numpy(), causes["c_start"].to_numpy()
+    whole = np.nan_to_num(np.abs(tops[lattice.sites[nodes], start]))
+    moved = np.abs(changes.actual - changes.expected)[settled.causes]
+    causes = causes.with_columns(
+        major=pl.col("major") & pl.Series((lattice.cuts[nodes] == 0) | (moved >= MAJOR_SHARE * whole)),
+        # A holiday moves whole countries, devices and folders, but is no reason for one page to stand out.
+        event=pl.when(~(pl.col("is_holiday") & pl.Series(lattice.is_page[nodes]))).then("event"),
+    )
+    return causes.select(pl.exclude("^c_.*$")), echoes
+
+
+def _with_points(totals: list[Coverage], causes: pl.DataFrame, sites: Integers) -> pl.DataFrame:
+    """The totals and the segments that have an incident, each described by its total."""
+    described = pl.concat(covered.series for covered in totals)
+    nodes = np.union1d(described["series"], causes["series"])
+    return described[sites[nodes]].with_columns(series=nodes)
+
+
+def _launch_note(found: Site, nodes: Integers) -> str:
+    largest = nodes[np.argsort(-found.lattice.shares[nodes], kind="stable")[:5]]
+    names = [" ".join(str(label) for label in row if label is not None) for row in found.lattice.keys[largest].rows()]
+    more = f" and {len(nodes) - len(names):,} more" if len(nodes) > len(names) else ""
+    return f"New since the data begins, and not flagged for appearing: {listing(names)}{more}."

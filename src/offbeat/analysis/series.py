@@ -1,0 +1,55 @@
+"""A scan of separate series: each is judged on its own."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from offbeat import parallel
+from offbeat.analysis.coverage import coverage, notes
+from offbeat.analysis.findings import Findings
+from offbeat.analysis.panels import Panel, Settings, judge
+from offbeat.tables.grid import Grid, grids
+from offbeat.tables.groups import Integers, batches, rounded_up
+from offbeat.tables.metrics import Metric
+from offbeat.tables.periods import Periods
+
+Answer = TypeVar("Answer")
+
+
+def find_in_series(periods: Periods, settings: Settings) -> Findings:
+    table = periods.table
+    table.prepare()
+    is_given = periods.row_of_source is None
+
+    def each(metrics: Sequence[Metric], series: Integers, ask: Callable[[Panel], Answer]) -> list[Answer]:
+        def work(batch: Integers) -> list[Answer]:
+            laid = grids(table, series[batch], periods.log_step)
+            return [ask(_panel(periods, grid, metric, settings)) for grid in laid for metric in metrics]
+
+        answers = parallel.run(work, batches(rounded_up(table.groups.sizes[series])))
+        return [answer for some in answers for answer in some]
+
+    everyone = np.arange(len(table.groups.sizes))
+    found = each(table.metrics, everyone, lambda panel: (panel.incidents(), coverage(panel, table)))
+    return Findings(
+        keys=table.groups.keys,
+        series=pl.concat((covered.series for _, covered in found), rechunk=True),
+        incidents=pl.concat((incidents for incidents, _ in found), rechunk=True),
+        notes=tuple(notes(table, [covered for _, covered in found])),
+        points=lambda metric, series: pl.concat(
+            each([metric], series, lambda p: p.points(table if is_given else None))
+        ),
+        part_of_row=table.groups.of_rows,
+    )
+
+
+def _panel(periods: Periods, grid: Grid, metric: Metric, settings: Settings) -> Panel:
+    table = periods.table
+    grid = grid.favouring(table, metric.name)
+    values, weights = table.measure(metric, grid.rows)
+    values = grid.blanked(values, absent=0.0 if periods.log_step and metric.adds_up else np.nan)
+    weights = None if weights is None else np.nan_to_num(np.maximum(grid.blanked(weights), 0), posinf=0)
+    partial = periods.partial is not None and periods.partial[grid.rows] & (grid.rows >= 0)
+    return judge(table, grid, metric, (values, weights), partial, settings, settings.false_alarms)

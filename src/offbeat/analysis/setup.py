@@ -1,0 +1,47 @@
+"""From the options of `scan`, `check` and `explain` to the periods to judge and the settings to judge them by."""
+
+import math
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+from offbeat.analysis.options import ScanOptions, whole
+from offbeat.analysis.panels import Settings
+from offbeat.errors import InputError
+from offbeat.model import FALSE_ALARMS
+from offbeat.tables.events import calendar
+from offbeat.tables.periods import Periods, summed
+from offbeat.tables.roles import load
+from offbeat.tables.table import Table
+
+_ROLES = ("value", "time", "by", "segments", "per", "table", "dayfirst", "decimal")
+
+
+def load_table(data: Any, options: ScanOptions) -> Table:
+    if unknown := sorted(set(options) - set(ScanOptions.__annotations__)):
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    roles: dict[str, Any] = {name: value for name, value in options.items() if name in _ROLES}
+    return load(data, **roles, repeats="sum" if options.get("every") else "segments")
+
+
+def set_up(table: Table, options: ScanOptions) -> tuple[Periods, Settings]:
+    if table.segments and table.time is None:
+        raise InputError("Segments are followed over time, and the data has none. Name the date column with `time=`.")
+    rates = [f"{m.title!r} is judged as a rate, given how large {m.per!r} is." for m in table.metrics if m.per]
+    periods = summed(replace(table, notes=(*table.notes, *rates)) if rates else table, options.get("every"))
+    table, period = periods.table, whole("period", options.get("period"), least=2)
+    if period and (longest := table.groups.sizes.max()) < 2 * period:
+        raise InputError(
+            f"{longest} values do not cover two periods of {period}. Leave out `period=`, or use a method that needs "
+            "no seasons, as compare does."
+        )
+    known = calendar(table.clock, options.get("events"), options.get("holidays"), options.get("dayfirst"))
+    return periods, Settings(period, _false_alarms(options.get("false_alarms")), known, table.clock.now())
+
+
+def _false_alarms(asked: Any) -> float:
+    if asked is None:
+        return FALSE_ALARMS
+    if not isinstance(asked, Real) or not 0 < float(asked) < math.inf:
+        raise InputError(f"`false_alarms=` is a number of false incidents a year and must be above 0, not {asked!r}.")
+    return float(asked)

@@ -1,0 +1,113 @@
+"""Where a command's results go: a terminal, a pipe or a file."""
+
+import argparse
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from offbeat import parallel
+from offbeat.errors import InputError
+from offbeat.report import export, terminal
+from offbeat.report.files import replacing
+from offbeat.report.views import View
+
+PATIENCE_SECONDS = 0.7
+_SUFFIXES = {".csv": "csv", ".json": "json", ".txt": "table", ".parquet": "parquet"}
+
+
+def check_destinations(options: argparse.Namespace) -> None:
+    """Refuse, before any work is done, to write over an input or twice to one file."""
+    given = vars(options)
+    taken = [Path(name).expanduser() for name in (given["file"], given.get("events")) if name and name != "-"]
+    for path in (Path(given[name]).expanduser() for name in ("output", "html", "plot") if given.get(name)):
+        is_input = any(_same(path, other) or (path.is_file() and _gathers(other, path)) for other in taken)
+        if is_input or (given["file"] == "-" and path.is_file() and os.path.samestat(path.stat(), os.fstat(0))):
+            raise InputError(
+                f"Writing to {str(path)!r} would overwrite an input or another output. Choose another name."
+            )
+        taken.append(path)
+    if (
+        options.output
+        and not options.format
+        and Path(options.output).suffix.lower() in (".xlsx", ".xls", ".html", ".zip", ".gz")
+    ):
+        raise InputError(
+            f"--output writes .csv, .json, .parquet or .txt, not {options.output!r}. For a report, use --html."
+        )
+
+
+def _same(path: Path, other: Path) -> bool:
+    return path.samefile(other) if path.is_file() and other.exists() else path.resolve() == other.resolve()
+
+
+def _gathers(source: Path, path: Path) -> bool:
+    """Whether a folder or glob takes in this file."""
+    from glob import iglob
+
+    return source.resolve() in path.resolve().parents or any(
+        _same(path, Path(p)) for p in iglob(str(source), recursive=True)
+    )
+
+
+def write(options: argparse.Namespace, name: str, table: pl.DataFrame, notes: Sequence[str], view: View | None) -> None:
+    """Write the table, or for people the `view` of it."""
+    to_file = options.output not in (None, "-")
+    on_terminal = not to_file and sys.stdout.isatty()
+    # A cleaned table that goes to a file or pipe is data, and must not be rounded or cut short.
+    default = "csv" if to_file or (options.verb == "clean" and not on_terminal) else "table"
+    form = options.format or _SUFFIXES.get(Path(options.output or "").suffix.lower(), default)
+    with replacing(options.output) if to_file else _standard_output() as stream:
+        if form == "csv":
+            export.write_csv(table, stream)
+        elif form == "json":
+            export.write_json(name, table, notes, stream)
+        elif form == "parquet":
+            table.write_parquet(stream)
+        else:
+            width = max(shutil.get_terminal_size().columns, 40) if on_terminal else 80
+            if view:
+                text = terminal.render(view, width=width, color=on_terminal and not os.environ.get("NO_COLOR"))
+            else:
+                text = terminal.table(table, width=width, limit=20 if on_terminal and not options.all else None)
+            stream.write(f"{text}\n".encode("utf-8" if to_file else sys.stdout.encoding, "replace"))
+
+
+@contextmanager
+def _standard_output() -> Iterator[BinaryIO]:
+    try:
+        yield sys.stdout.buffer
+        sys.stdout.flush()
+    except OSError as error:
+        # What is still in the buffer has to go somewhere, or Python complains again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"Cannot write to standard output: {error.strerror}.") from error
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """On a terminal, draw a bar for work that turns out to take a while."""
+    token = parallel.watcher.set(_with_bar if sys.stderr.isatty() else parallel.watcher.get())
+    try:
+        yield
+    finally:
+        parallel.watcher.reset(token)
+
+
+def _with_bar(results: Iterable[Any], total: int) -> Iterator[Any]:
+    began, done, rest = time.monotonic(), 0, iter(results)
+    for result in rest:
+        yield result
+        done += 1
+        if time.monotonic() - began > PATIENCE_SECONDS and done < total:
+            from rich.console import Console
+            from rich.progress import track
+
+            yield from track(rest, "Working", total, done, console=Console(stderr=True), transient=True)

@@ -1,0 +1,132 @@
+"""Any table or column to Polars, and Polars back to pandas for those who came with it."""
+
+import sys
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from offbeat.errors import InputError
+
+UNNAMED = "value"
+
+
+def is_pandas(data: object) -> bool:
+    # Whoever holds a pandas object has imported pandas, and nobody else should wait for it.
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series)
+
+
+def to_polars(data: Any) -> pl.DataFrame:
+    """A table, a column or a plain sequence as a Polars table with the same rows in the same order."""
+    if isinstance(data, pl.DataFrame):
+        return data.clone()
+    if isinstance(data, pl.LazyFrame):
+        return data.collect()
+    if is_pandas(data):
+        return _from_pandas(data)
+    if isinstance(data, pl.Series):
+        return data.alias(data.name or UNNAMED).to_frame()
+    try:
+        if isinstance(data, dict):
+            return pl.DataFrame([_column(str(name), values) for name, values in data.items()])
+        if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
+            column = pl.Series(UNNAMED, data)
+            return column.struct.unnest() if column.dtype == pl.Struct else column.to_frame()
+        values = data if isinstance(data, np.ndarray) else list(data)
+        if len(values) and isinstance(values[0], dict):
+            return pl.DataFrame(values, infer_schema_length=None, strict=False)
+        if len(values) and np.ndim(values[0]):
+            raise InputError("The data has rows but no column names. Put it in a dataframe, or pass one column.")
+        return _column(UNNAMED, values).to_frame()
+    except (TypeError, pl.exceptions.PolarsError) as error:
+        raise InputError(
+            f"This {type(data).__name__} cannot be read as a table. "
+            "Pass a file's path, a pandas, Polars or Arrow table, or a sequence of numbers."
+        ) from error
+
+
+def _column(name: str, values: Any) -> pl.Series:
+    if isinstance(values, np.ma.MaskedArray):
+        return _column(name, values.data).scatter(np.flatnonzero(np.ma.getmaskarray(values)), None)
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        dtype = values.dtype.newbyteorder("=")
+        if dtype.kind == "M" and np.datetime_data(dtype)[0] not in ("D", "ms", "us", "ns"):
+            dtype = np.dtype("datetime64[us]")
+        # Always a copy: results are worked out on first use, by when the caller may have changed the array.
+        return pl.Series(name, values.astype(np.float64 if dtype in (np.float16, np.longdouble) else dtype))
+    items = list(values)
+    try:
+        column = pl.Series(name, items, nan_to_null=True)
+        if column.dtype != pl.Object:
+            return column
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+        pass
+    # Values of mixed types go through text, where the reader types them as it would a file's.
+    texts = (str(item) for item in items)
+    return pl.Series(name, [None if text in ("None", "nan", "<NA>", "NaT") else text for text in texts], pl.String)
+
+
+def _from_pandas(data: Any) -> pl.DataFrame:
+    frame = data.to_frame(UNNAMED if data.name is None else data.name) if data.ndim == 1 else data
+    named = [(str(label), frame.iloc[:, i]) for i, label in enumerate(frame.columns)]
+    names = [name for name, _ in named]
+    if len(set(names)) < len(names):
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"Two columns are named {repeated!r}. Rename or drop one of them.")
+    # An index that holds dates or names is part of the data; one that only numbers the rows is not.
+    for i, label in reversed(list(enumerate(frame.index.names))):
+        level = frame.index.get_level_values(i)
+        name = str(label) if label is not None else "index" if frame.index.nlevels == 1 else f"level_{i}"
+        if name not in names and (label is not None or level.dtype.kind not in "iu"):
+            named.insert(0, (name, level.to_series()))
+    return pl.DataFrame([_from_pandas_column(name, column) for name, column in named])
+
+
+def _from_pandas_column(name: str, column: Any) -> pl.Series:
+    pandas, dtype = sys.modules["pandas"], column.dtype
+    if isinstance(dtype, pandas.CategoricalDtype):
+        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
+        return _from_pandas_column(name, dtype.categories.to_series()).gather(codes)
+    if isinstance(dtype, pandas.PeriodDtype):
+        return _from_pandas_column(name, column.dt.to_timestamp())
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        instants = _column(name, column.dt.tz_convert(None).to_numpy())
+        try:
+            return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(str(dtype.tz))
+        except pl.exceptions.PolarsError:
+            # Polars knows only named zones. For a bare offset, the clock on the wall is what matters.
+            return _column(name, column.dt.tz_localize(None).to_numpy())
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufM":
+        return _column(name, column.to_numpy())
+    if hasattr(column.array, "__arrow_array__") and find_spec("pyarrow"):
+        return pl.Series(name, column.array.__arrow_array__())
+    return _column(name, column.to_numpy(dtype=object, na_value=None))
+
+
+def to_pandas(frame: pl.DataFrame, labels: Any = ()) -> Any:
+    """The table in pandas, with or without pyarrow. `labels` restores column labels that were not strings."""
+    import pandas
+
+    originals = {str(label): label for label in labels}
+    return pandas.DataFrame({originals.get(c.name, c.name): to_pandas_column(c) for c in frame}, copy=False)
+
+
+def to_pandas_column(column: pl.Series) -> Any:
+    import pandas
+
+    if column.dtype.is_integer() and column.has_nulls():
+        return pandas.arrays.IntegerArray(column.fill_null(0).to_numpy(writable=True), column.is_null().to_numpy())
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        return pandas.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(column.dtype.time_zone).array
+    if column.dtype == pl.Date:
+        column = column.cast(pl.Datetime("us"))
+    if column.dtype == pl.String and find_spec("pyarrow"):
+        return column.to_pandas().array
+    return column.to_numpy(writable=True)
+
+
+def pick(frame: pl.DataFrame, names: Any) -> pl.DataFrame:
+    """These columns, taken by their exact names: `select` would read a name like `^.*$` as a pattern."""
+    return pl.DataFrame([frame[name] for name in names])

@@ -1,0 +1,122 @@
+"""Rows summed into hours, days, weeks or months, knowing which of those periods the data only partly covers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from offbeat.errors import InputError
+from offbeat.tables.clock import DAY, HOUR, Clock
+from offbeat.tables.frames import pick
+from offbeat.tables.grid import Mask, Step
+from offbeat.tables.groups import Integers, group
+from offbeat.tables.metrics import Metric
+from offbeat.tables.table import Table
+
+EVERY = {"hour": ("1h", HOUR), "day": ("1d", DAY), "week": ("1w", 7 * DAY), "month": ("1mo", -1)}
+
+# A day that is an hour short, or a month that is a day short, still counts as whole.
+_WHOLE = 0.955
+
+
+@dataclass(frozen=True)
+class Periods:
+    """A table with one row for each series and period, and the table that it was summed from."""
+
+    table: Table
+    source: Table
+    row_of_source: Integers | None = None
+    """For each row of `source`, the row of `table` that it went into. None if nothing was summed."""
+    partial: Mask | None = None
+    """The rows of `table` that miss part of their period."""
+    log_step: Step | None = None
+    """The period, if the source is a log of events: there, a period with no rows is a zero."""
+
+
+def summed(table: Table, every: str | None) -> Periods:
+    if every is None:
+        return Periods(table, table)
+    unit = str(every).lower().removesuffix("s")
+    if unit not in EVERY:
+        raise InputError(f"`every=` takes hour, day, week or month, not {every!r}.")
+    if table.time is None or not table.clock.is_dated:
+        raise InputError("`every=` needs dates, and the data has none. Name the date column with `time=`.")
+    if unit == "hour" and table.clock.column.dtype == pl.Date:
+        raise InputError(f"Column {table.time!r} has dates without hours. Use `every='day'` or longer.")
+    interval, size = EVERY[unit]
+    step, starts = Step(size, is_dated=True), table.clock.column.dt.truncate(interval).alias("period")
+    cells = group(pick(table.frame, table.by + table.segments), table.frame.height) if table.segments else table.groups
+    rows = pl.DataFrame({"series": table.groups.of_rows(), "cell": cells.of_rows()}).with_columns(
+        starts, tick=table.clock.ticks(slice(None)), start=Clock(starts).ticks(slice(None))
+    )
+    is_log = _is_log(rows)
+    sums, metrics = _sums(table, rows)
+    covered = rows.filter(_measured(table))
+    partial = sums.join(_partial(covered, step, is_log), ["series", "start"], "left", maintain_order="left")["partial"]
+
+    frame = cells.keys[sums["cell"]].get_columns() if cells.keys.width else []
+    frame += [sums["period"].alias(table.time), *(sums[f"sum{i}"].alias(name) for i, name in enumerate(metrics))]
+    averaged = [repr(metric.name) for metric in table.metrics if not (metric.adds_up or metric.per)]
+    note = f"Rows were summed by {unit}" + (", from Monday" if unit == "week" else "")
+    note += f", and {', '.join(averaged)} averaged." if averaged else "."
+    result = replace(table, frame=pl.DataFrame(frame), whole=None, kept=None, notes=(*table.notes, note))
+    places = rows.join(sums.with_row_index(), ["cell", "period"], "left", maintain_order="left")["index"].to_numpy()
+    return Periods(result, table, places, partial.fill_null(False).to_numpy(), step if is_log else None)
+
+
+def _sums(table: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """Columns sum0, sum1... for each cell and period, and the names that they stand for."""
+    parts = [Metric(name) for metric in table.metrics for name in (metric.top, metric.per) if name]
+    wanted = {metric.name: metric for metric in [*parts, *table.metrics] if not metric.is_derived}
+    totals = []
+    for i, metric in enumerate(wanted.values()):
+        tops, weights = table.amounts(metric)
+        rows = rows.with_columns(pl.Series(f"sum{i}", tops, nan_to_null=True))
+        top = pl.col(f"sum{i}")
+        if weights is not None:
+            rows = rows.with_columns(pl.Series(f"per{i}", weights))
+            totals.append(top.sum() / pl.col(f"per{i}").sum())
+        else:
+            totals.append(pl.when(top.count() > 0).then(top.sum()) if metric.adds_up else top.mean())
+    # In a fixed order, so that sums of fractions come out the same whatever the order of the rows.
+    ordered = rows.sort("cell", "period", "tick")
+    sums = ordered.group_by("cell", "period", maintain_order=True).agg(pl.first("series", "start"), *totals)
+    return sums, list(wanted)
+
+
+def _measured(table: Table) -> Mask:
+    """The rows in which no amount is missing."""
+    amounts = [metric.name for metric in table.metrics if metric.adds_up]
+    return ~np.isnan([np.zeros(table.frame.height), *map(table.numbers, amounts)]).any(axis=0)
+
+
+def _is_log(rows: pl.DataFrame) -> bool:
+    """Whether times repeat or come at no steady pace."""
+    apart = rows.sort("cell", "tick").select(pl.col("tick").diff().filter(pl.col("cell").diff() == 0)).to_series()
+    if apart.is_empty():
+        return False
+    distances = apart.to_numpy()
+    multiples = distances / max(np.quantile(distances, 0.1, method="lower"), 1)
+    return bool((distances == 0).mean() > 0.01 or (np.abs(multiples - multiples.round()) > 0.15).mean() > 0.3)
+
+
+def _partial(rows: pl.DataFrame, step: Step, is_log: bool) -> pl.DataFrame:
+    """For each series and period, whether its rows start later, stop earlier or are fewer than is usual."""
+    tick, start, apart = pl.col("tick"), pl.col("start"), pl.col("tick").diff().over("series")
+    times = rows.select("series", "start", "tick").unique().sort("series", "tick").with_columns(apart=apart)
+    times = times.with_columns(
+        pace=pl.col("apart").min().over("series").fill_null(0), wait=pl.col("apart").mean().over("series").fill_null(0)
+    )
+    found = times.group_by("series", "start").agg(pl.len(), pl.first("pace", "wait"), first=tick.min(), last=tick.max())
+    found = found.with_columns(stop=pl.Series(step.after(found["start"].to_numpy(), 1)))
+    is_first, is_last = start == start.min(), start == start.max()
+    luck = 3 * (pl.col("wait") - pl.col("pace")) if is_log else 0
+
+    def unusual(idle: pl.Expr, edge: pl.Expr, least: pl.Expr) -> pl.Expr:
+        return edge & (idle > pl.max_horizontal(idle.filter(~edge).quantile(0.9), least) + luck)
+
+    late = unusual(pl.col("first") - start, is_first, pl.col("pace") - 1)
+    early = unusual(pl.col("stop") - pl.col("last"), is_last, pl.col("pace"))
+    density = pl.col("len") / (pl.col("stop") - start)
+    thin = density < _WHOLE * density.median() - 3 * (density - density.median()).abs().median()
+    return found.select("series", "start", partial=(late | early | (thin & (not is_log))).over("series"))

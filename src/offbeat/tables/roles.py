@@ -1,0 +1,198 @@
+"""From whatever the user passed to a `Table`: which column is the time, which are metrics, which name series."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import Any, Literal
+
+import polars as pl
+
+from offbeat.errors import InputError
+from offbeat.reading import Reading, metric_columns, read_file, type_frame
+from offbeat.tables.frames import is_pandas, pick, to_polars
+from offbeat.tables.metrics import Metric, describe
+from offbeat.tables.table import Table
+
+Names = Any
+"""One column's name or a list of them. pandas labels need not be strings."""
+
+ROWS = "rows"
+"""The metric of a log of events that has no numbers of its own."""
+
+_COUNTER = re.compile(
+    r"(nth[ _])?(t|time|step|period|minute|hour|day|week|month|quarter|year)([ _]?(index|number|no))?"
+)
+
+
+def load(
+    data: Any,
+    *,
+    value: Names = None,
+    time: Any = None,
+    by: Names = None,
+    segments: Names = None,
+    per: Any = None,
+    table: str | None = None,
+    dayfirst: bool | None = None,
+    decimal: str | None = None,
+    repeats: Literal["by", "segments", "sum"] = "by",
+) -> Table:
+    """Read the data and settle the roles. `repeats` says what to make of a time that appears in several rows."""
+    values, by, segments, pers, times = (_listed(names) for names in (value, by, segments, per, time))
+    if len(pers) > 1 or len(times) > 1:
+        raise InputError("`time=` and `per=` each take one column.")
+    options: dict[str, Any] = {"dayfirst": dayfirst, "decimal": decimal, "time": times[0] if times else None}
+    options |= {"value": values + pers if values else (), "labels": by + segments}
+    if isinstance(data, str | os.PathLike) or (hasattr(data, "read") and not is_pandas(data)):
+        reading = read_file(data, table=table, compact=True, **options)
+    else:
+        frame = to_polars(data)
+        if frame.is_empty():
+            raise InputError("The table is empty, so there is nothing to judge.")
+        reading = type_frame(frame, **options)
+    values, by, segments, pers, times = (_found(reading.table, names) for names in (values, by, segments, pers, times))
+    named = [*values, *by, *segments, *pers, *times]
+    if twice := [name for name in named if named.count(name) > 1]:
+        raise InputError(f"Column {twice[0]!r} is named twice. Give each column one role.")
+
+    found = _with_time(reading, times[0] if times else None, named)
+    found = replace(found, by=by, segments=segments, pandas=data.copy(deep=False) if is_pandas(data) else None)
+    found = _with_metrics(found, values, pers[0] if pers else None, count_rows=repeats == "sum")
+    return _with_keys(found, repeats)
+
+
+def _listed(names: Names) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    return tuple(dict.fromkeys(map(str, names if several else [names])))
+
+
+def listing(names: Sequence[str], most: int = 30) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more
+
+
+def _found(frame: pl.DataFrame, names: Sequence[str]) -> tuple[str, ...]:
+    """The columns that these names mean, forgiving letter case where that leaves no doubt."""
+    found = []
+    for name in names:
+        alike = [name] if name in frame.columns else [c for c in frame.columns if c.casefold() == name.casefold()]
+        if len(alike) != 1:
+            close = get_close_matches(name, frame.columns, 1)
+            hint = f" (did you mean {close[0]!r}?)" if close else ""
+            raise InputError(f"There is no column {name!r}{hint}; the columns are {listing(frame.columns)}.")
+        found += alike
+    return tuple(found)
+
+
+def _with_time(reading: Reading, time: str | None, taken: Sequence[str]) -> Table:
+    frame, notes = reading.table, list(reading.notes)
+    if time is None:
+        time = reading.time if reading.time not in taken else None
+        time = time or _counter(frame, taken)
+        if time:
+            notes.append(f"Column {time!r} is the time.")
+    found = Table(frame, (), time, notes=tuple(notes), name=reading.name)
+    if time is None:
+        return found
+    column = frame[time]
+    if column.dtype.is_float() and (column.fill_nan(None) % 1 == 0).all():
+        column = column.cast(pl.Int64, strict=False)
+        found = replace(found, frame=pl.DataFrame([column if c.name == time else c for c in frame]))
+    if not (column.dtype.is_integer() or column.dtype in (pl.Date, pl.Datetime)):
+        raise InputError(f"Column {time!r} holds neither dates nor whole numbers. Name another with `time=`.")
+    if not column.has_nulls():
+        return found
+    kept = column.is_not_null().arg_true().to_numpy()
+    if not len(kept):
+        raise InputError(f"Column {time!r} is empty. Name another with `time=`.")
+    note = f"Rows with no {time!r} were left out: {column.null_count():,} of {frame.height:,}."
+    return replace(found, frame=found.frame[kept], whole=frame, kept=kept, notes=(*notes, note))
+
+
+def _counter(frame: pl.DataFrame, taken: Sequence[str]) -> str | None:
+    """A column that counts periods: one named so, or a first column that runs 1, 2, 3 beside other numbers."""
+    numeric = [column for column in frame if column.dtype.is_numeric()]
+    for column in numeric if len(numeric) > 1 else []:
+        if column.name in taken or not column.dtype.is_integer():
+            continue
+        named = _COUNTER.fullmatch(column.name.strip().lower())
+        first = column.name == frame.columns[0] and len(numeric) == frame.width
+        if named or (first and column.name in metric_columns(frame)):
+            count, reach = column.n_unique(), column.cast(pl.Int64).max() - column.cast(pl.Int64).min() + 1  # type: ignore[operator]
+            if count > 2 and (2 * count >= reach if named else count == reach == frame.height):
+                return column.name
+    return None
+
+
+def _with_metrics(table: Table, names: Sequence[str], per: str | None, count_rows: bool) -> Table:
+    frame, notes = table.frame, list(table.notes)
+    for name in [*names, *([per] if per else [])]:
+        dtype = frame[name].dtype
+        if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+            raise InputError(
+                f"Column {name!r} does not hold numbers; those that do are {listing(metric_columns(frame))}."
+            )
+    numeric = [name for name in metric_columns(frame) if name not in (table.time, *table.by, *table.segments)]
+    if not names:
+        names = [name for name in numeric if name != per]
+        if not names and count_rows and table.time:
+            rows = ROWS + "_" * (ROWS in frame.columns)
+            frame = frame.hstack([pl.repeat(1, frame.height, dtype=pl.Int8, eager=True).alias(rows)])
+            return replace(table, frame=frame, metrics=(Metric(rows),), notes=(*notes, "Each row counts as one event."))
+        if not names and all(column.null_count() == frame.height for column in frame):
+            raise InputError(f"There are no usable values: all {frame.height:,} are missing.")
+        if not names:
+            log = " If each row is one event, scan counts them with `every=`." if table.time else ""
+            raise InputError(f"There is no numeric column to judge among {listing(frame.columns)}.{log}")
+        if frame.width > 1:
+            notes.append(f"The metric{'s are' if len(names) > 1 else ' is'} {listing(names, 12)}.")
+    if all(_is_blank(frame[name]) for name in names):
+        raise InputError(f"There are no usable values in {listing(names)}: all {frame.height:,} are missing.")
+    return replace(table, metrics=tuple(describe(frame, names, numeric, per)), notes=tuple(notes))
+
+
+def _is_blank(column: pl.Series) -> bool:
+    return all(part.cast(pl.Float64).fill_nan(None).null_count() == len(part) for part in (column.head(9), column))
+
+
+def _with_keys(table: Table, repeats: str) -> Table:
+    frame, numeric = table.frame, metric_columns(table.frame)
+    used = {table.time, *table.by, *table.segments, *(name for m in table.metrics for name in (m.name, m.per))}
+    naming = [
+        column.name
+        for column in frame
+        if column.name not in used
+        and column.name not in numeric
+        and not (column.dtype.is_temporal() or column.dtype.is_nested() or column.dtype.is_float())
+        and column.dtype not in (pl.Object, pl.Binary, pl.Null)
+    ]
+    if table.time is None:
+        return replace(table, labels=tuple(naming))
+    if table.by or table.segments or not naming:
+        return table
+    times = _distinct(frame, [table.time])
+    # In a log, times collide now and then by chance. In a table of several series, most of them repeat.
+    if times == frame.height or (repeats == "sum" and times > frame.height / 1.2):
+        return table
+    # Text is tried before ids and date parts, and a column that the others make needless is left out.
+    keys = sorted(naming, key=lambda name: frame[name].dtype.is_numeric())
+    most = _distinct(frame, [table.time, *keys])
+    for name in reversed(keys):
+        if _distinct(frame, [table.time, *(key for key in keys if key != name)]) == most:
+            keys = [key for key in keys if key != name]
+    # Labels that hardly ever recur name single events, not series.
+    if not keys or 2 * _distinct(frame, keys) > frame.height or (repeats != "by" and most < 0.999 * frame.height):
+        return table
+    if repeats == "by":
+        note = f"Times repeat, so each {' and '.join(map(repr, keys))} is a series of its own."
+        return replace(table, by=tuple(keys), notes=(*table.notes, note))
+    note = f"Times repeat, so the values of {listing(keys)} are segments of one total. To judge each alone, use `by=`."
+    return replace(table, segments=tuple(keys), notes=(*table.notes, note))
+
+
+def _distinct(frame: pl.DataFrame, names: Sequence[str]) -> int:
+    return pick(frame, names).hash_rows().n_unique()
