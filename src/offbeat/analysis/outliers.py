@@ -1,5 +1,6 @@
 """The result that all eight single methods share, and how it reads."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
@@ -138,28 +139,31 @@ class Outliers:
 
     def _step_lines(self) -> list[str]:
         symbol, alpha = self._wording.symbol, self._wording.alpha
+        # Two decimals, or as many as it takes to tell each statistic from its critical value.
+        closest = min(abs(step.statistic - step.critical) for step in self.steps[:MOST_LINES])
+        decimals = next((digits for digits in range(2, 6) if closest > 10**-digits), 6)
         if len(self.steps) == 1:
             (step,) = self.steps
             u = "" if np.isnan(step.u) else f", U = {step.u:.4g}"
-            tested = "" if self.flagged[step.position] else f"; tested {self._named(step.position)}"
-            return [
-                f"{symbol} = {step.statistic:.4f}{u}, critical {step.critical:.4f} at alpha {alpha:g}, "
-                f"p = {step.p_value:.4g}, n = {step.n:,}{tested}"
-            ]
+            line = (
+                f"{symbol} = {step.statistic:.{decimals}f}{u}, critical {step.critical:.{decimals}f} "
+                f"at alpha {alpha}, p = {step.p_value:.2g}, n = {step.n:,}"
+            )
+            return [line] if self.flagged[step.position] else [line, f"Tested {self._named(step.position)}."]
         rows = [
             [
                 str(number),
                 *self._cells(step.position),
-                f"{step.statistic:.4f}",
+                f"{step.statistic:.{decimals}f}",
                 f"{step.u:.4g}",
-                f"{step.critical:.4f}",
-                f"{step.p_value:.4g}",
+                f"{step.critical:.{decimals}f}",
+                f"{step.p_value:.2g}",
                 "yes" if self.flagged[step.position] else "no",
             ]
             for number, step in enumerate(self.steps[:MOST_LINES], start=1)
         ]
         header = ["step", self._place_name, "value", symbol, "U", "critical", "p", "outlier"]
-        return [f"alpha {alpha:g}, n = {self.n:,}", *_table(header, rows, len(self.steps), "steps")]
+        return [f"alpha {alpha}, n = {self.n:,}", *_table(header, rows, len(self.steps), "steps")]
 
     def _band_lines(self) -> list[str]:
         facts = [
@@ -199,10 +203,12 @@ class Outliers:
     @cached_property
     def _digits(self) -> int:
         finite = self._offsets[np.isfinite(self._offsets)]
-        low, high = float(finite.min()), float(finite.max())
-        level = max(-low, high)
-        whole = np.log10(level) + 1 if 1 < level < 1e15 else 0
-        return int(np.clip(max(whole, 4 + np.log10(level / (high - low))) if 0 < high - low < np.inf else whole, 6, 16))
+        level = float(np.abs(finite).max())
+        spread = min(float(finite.max()) - float(finite.min()), level) or level
+        if level == 0:
+            return 6
+        whole = math.log10(level) + 1 if level < 1e15 else 0
+        return int(min(16, max(6, whole, 4 + math.log10(level / spread))))
 
 
 def _table(header: list[str], rows: list[list[str]], total: int, attribute: str) -> list[str]:

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Iterable, Mapping, Set
 from decimal import Decimal
+from itertools import compress
 from numbers import Real
 from os import PathLike
 from typing import Any
@@ -23,7 +24,8 @@ def to_numbers(values: Any) -> tuple[NDArray[np.float64], Any]:
     >>> to_numbers([1, None, 2.5])
     (array([1. , nan, 2.5]), None)
     """
-    return _floats(_cells(values)), _index(values)
+    pandas = sys.modules.get("pandas")
+    return _floats(_cells(_sequence(values))), values.index if pandas and isinstance(values, pandas.Series) else None
 
 
 def to_offsets(values: Any) -> tuple[NDArray[np.float64], Any, int]:
@@ -33,23 +35,20 @@ def to_offsets(values: Any) -> tuple[NDArray[np.float64], Any, int]:
     (array([0., 1., 3.]), None, 1152921504606846976)
     """
     values = _sequence(values)
-    numbers, origin = _floats(_cells(values)), 0
-    probe = numbers[:: len(numbers) // 100 + 1]
-    high = np.sort(probe[np.isfinite(probe) & (np.abs(probe) > HIGH_LEVEL)])
-    if 2 * len(high) > np.count_nonzero(~np.isnan(probe)) and getattr(getattr(values, "dtype", 0), "kind", "") != "f":
-        # Containers turn whole numbers into floats when some are missing, so ask for the Python objects.
-        to_list = next((getattr(values, name) for name in ("to_pylist", "tolist") if hasattr(values, name)), None)
-        exact = np.fromiter(to_list() if to_list else values, dtype=object, count=len(numbers))
-        finite = np.isfinite(numbers)
-        if not any(isinstance(cell, float | np.floating) for cell in exact[finite]):
-            origin = int(high[len(high) // 2])
-            numbers[finite] = [(int(c) if isinstance(c, np.integer) else c) - origin for c in exact[finite]]
-    return numbers, _index(values), origin
-
-
-def _index(values: Any) -> Any:
-    pandas = sys.modules.get("pandas")
-    return values.index if pandas and isinstance(values, pandas.Series) else None
+    numbers, index = to_numbers(values)
+    probe = np.abs(numbers[:: len(numbers) // 100 + 1])
+    mostly_high = np.count_nonzero(probe > HIGH_LEVEL) > np.count_nonzero(probe <= HIGH_LEVEL)
+    if not mostly_high or getattr(getattr(values, "dtype", None), "kind", None) == "f":
+        return numbers, index, 0
+    # Containers turn whole numbers into floats when some are missing, so ask for the Python objects.
+    to_list = next((getattr(values, name) for name in ("to_pylist", "tolist") if hasattr(values, name)), None)
+    finite = np.isfinite(numbers)
+    exact = [int(c) if isinstance(c, np.integer) else c for c in compress(to_list() if to_list else values, finite)]
+    if not exact or any(isinstance(cell, float | np.floating) for cell in exact):
+        return numbers, index, 0
+    origin = int(exact[np.argpartition(numbers[finite], len(exact) // 2)[len(exact) // 2]])
+    numbers[finite] = [cell - origin for cell in exact]
+    return numbers, index, origin
 
 
 def _sequence(values: Any) -> Any:
@@ -58,7 +57,8 @@ def _sequence(values: Any) -> Any:
         raise InputError("Expected numbers, but got text or a path. For a file, use offbeat.compare or offbeat.scan.")
     if hasattr(type(values), "columns"):
         raise InputError("Expected one column of numbers, but got a table. Pick a column, or use offbeat.compare.")
-    if hasattr(values, "__array__"):
+    # Polars cannot hand NumPy its 128-bit integers.
+    if hasattr(values, "__array__") and not type(getattr(values, "dtype", None)).__name__.endswith("Int128"):
         return values
     if isinstance(values, Mapping | Set) or not isinstance(values, Iterable):
         raise InputError(f"Expected a sequence of numbers, such as a list, but got {type(values).__name__}.")
@@ -67,7 +67,6 @@ def _sequence(values: Any) -> Any:
 
 def _cells(values: Any) -> NDArray[Any]:
     """The values in a NumPy array of whatever type they have."""
-    values = _sequence(values)
     try:
         cells = np.asanyarray(values)
     except ValueError:

@@ -59,7 +59,7 @@ def grubbs(
 
     >>> grubbs([199.31, 199.53, 200.19, 200.82, 201.92, 201.95, 202.18, 245.57])
     Grubbs' test, two-sided: 245.57 (position 7) is an outlier
-    G = 2.4688, U = 0.004931, critical 2.1266 at alpha 0.05, p = 3.003e-07, n = 8
+    G = 2.47, U = 0.004931, critical 2.13 at alpha 0.05, p = 3e-07, n = 8
     """
     wording = Wording(f"Grubbs' test, {alternative}{', iterated' if iterate is True else ''}", "G", alpha)
     return _judge(methods.grubbs, values, wording, alpha=alpha, alternative=alternative, iterate=iterate)
@@ -68,9 +68,10 @@ def grubbs(
 def esd(values: Any, max_outliers: int | None = None, alpha: float = 0.05) -> Outliers:
     """Test a normal sample for up to `max_outliers` outliers, even ones that hide each other from Grubbs' test.
 
-    `max_outliers` must be below half the number of values; the default is an eighth of them, from 1 to 1,000. The
-    scores are z-scores from the mean and standard deviation of the step that follows the last outlier, or else of the
-    last step. Missing values are skipped and keep their place. Source: Rosner (1983), Technometrics 25(2).
+    `max_outliers` must be below half the number of values. The default is 1 below 12 values, 2 below 30, and then a
+    fifth of them up to 1,000. The scores are z-scores from the mean and standard deviation of the step that follows the
+    last outlier, or else of the last step. Missing values are skipped and keep their place. Source: Rosner (1983),
+    Technometrics 25(2).
 
     >>> esd([20.3, 30.1, 20.9, 19.2, 20.1, 20.6, 19.8, 19.4, 30.4, 21.0, 19.9, 20.2], max_outliers=2).positions
     array([1, 8])
@@ -86,7 +87,7 @@ def dixon(values: Any, alpha: float = 0.05) -> Outliers:
 
     >>> dixon([48.59, 48.64, 62, 51.81, 52.28, 49.62, 50.29])
     Dixon's test, two-sided: 62 (position 2) is an outlier
-    Q = 0.7248, critical 0.5690 at alpha 0.05, p = 0.004506, n = 7
+    Q = 0.72, critical 0.57 at alpha 0.05, p = 0.0045, n = 7
     """
     return _judge(methods.dixon, values, Wording("Dixon's test, two-sided", "Q", alpha), alpha=alpha)
 

@@ -6,12 +6,13 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 Value = TypeVar("Value")
 
 EPSILON = float(np.finfo(np.float64).eps)
+LONGEST_RUN = 4096
 CACHE_CELLS = 1 << 16
 """Temporary arrays of this size stay in the processor's cache."""
 
@@ -39,9 +40,18 @@ def pieces(length: int, cells_each: int = 1) -> list[slice]:
     return [slice(start, start + size) for start in range(0, max(1, length), size)]
 
 
-def row_sums(block: Floats) -> Floats:
-    # Several times faster than `sum` on short rows and, unlike BLAS, the same to the last bit on any thread count.
-    return np.einsum("...j->...", block)
+def row_sums(*factors: Floats) -> Floats:
+    """Sum the product of the factors along the last axis, in an order that depends on nothing but that axis' length.
+
+    `einsum` is several times faster than `sum` on short rows and, unlike BLAS, uses no threads of its own. It splits
+    long rows differently for each shape of block, so they are summed here as runs, which also keeps rounding small.
+    """
+    *leading, width = factors[0].shape
+    if width <= LONGEST_RUN:
+        return np.einsum(",".join(["...j"] * len(factors)) + "->...", *factors)
+    count, odd = divmod(width, LONGEST_RUN)
+    runs = row_sums(*(factor[..., odd:].reshape(*leading, count, LONGEST_RUN) for factor in factors))
+    return row_sums(runs) + row_sums(*(factor[..., :odd] for factor in factors))
 
 
 def pick(block: Floats, columns: Integers) -> Floats:

@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from offbeat.errors import InputError
 from offbeat.methods import options
-from offbeat.methods.arrays import Floats, pieces, quietly
+from offbeat.methods.arrays import Floats, Integers, pieces, quietly
 from offbeat.methods.medcouple import medcouple
 from offbeat.methods.quantiles import MEAN_AD_TO_SIGMA, mad_and_scale, robust_scale, row_medians
 from offbeat.methods.sample import Sample
@@ -20,7 +20,7 @@ NORMAL_MAD = 0.6745
 NORMAL_IQR = 1.349
 
 
-def largest_z(n: Floats | float) -> Floats:
+def largest_z(n: Integers | int) -> Floats:
     """No |z| among n values can exceed this (Shiffler, 1988)."""
     return (n - 1) / np.sqrt(n)
 
@@ -32,7 +32,7 @@ def zscore(sample: Sample, threshold: float = 3) -> Verdict:
     mean, reach = sample.mean[:, None], threshold * sample.sd[:, None]
     return Verdict(
         *outside(sample, mean - reach, mean + reach),
-        doubts_about(sample, {Z_OUT_OF_REACH: largest_z(sample.n * 1.0) <= threshold}),
+        doubts_about(sample, {Z_OUT_OF_REACH: largest_z(sample.n) <= threshold}),
         lambda: sample.z,
         estimates={"mean": sample.mean, "sd": sample.sd},
     )

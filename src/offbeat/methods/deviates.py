@@ -26,7 +26,8 @@ def esd(sample: Sample, max_outliers: int | None = None, alpha: float = 0.05) ->
     """Remove `max_outliers` extreme values in turn, and flag all of them up to the last significant one."""
     alpha = options.significance(alpha)
     if max_outliers is None:
-        asked = np.clip(sample.n // 8, 1, 1000)
+        # Below 30 values, each further step adds false alarms beyond alpha.
+        asked = np.where(sample.n < 30, 1 + (sample.n >= 12), np.minimum(sample.n // 5, 1000))
     else:
         asked = np.full_like(sample.n, min(options.whole("max_outliers", max_outliers, least=1), sample.values.size))
     allowed = (sample.n - 1) // 2
@@ -73,7 +74,7 @@ def _verdict(sample: Sample, steps: Peeled, alternative: str, doubts: dict[str, 
         p = _p_value(steps.u, steps.n, SIDES[alternative])
         return Steps(steps.row, steps.position, steps.n, steps.statistic, steps.critical, p, steps.u)
 
-    rest_equal = np.bincount(steps.row[steps.u == 0], minlength=series) > 0
+    rest_equal = np.bincount(steps.row[steps.rest_equal], minlength=series) > 0
     return Verdict(
         *removed(sample, steps.row[out], steps.position[out], steps.high[out], lower, upper),
         doubts_about(sample, doubts | {REST_EQUAL: rest_equal}),

@@ -9,7 +9,7 @@ import numpy as np
 from offbeat.methods import options
 from offbeat.methods.arrays import Floats, pick, quietly
 from offbeat.methods.sample import Sample
-from offbeat.methods.verdict import FEWEST, REST_EQUAL, Steps, Verdict, doubts_about, removed, rounding, testable
+from offbeat.methods.verdict import FEWEST, REST_EQUAL, Steps, Verdict, doubts_about, removed, testable, z_rounding
 
 LONGEST = 30
 TOO_LONG = f"there are more than {LONGEST} values, too many for Dixon's test; use Grubbs' test or ESD"
@@ -40,7 +40,7 @@ def dixon(sample: Sample, alpha: float = 0.05) -> Verdict:
     limits[:, (sample.n < FEWEST) | (sample.n > LONGEST)] = np.nan
 
     lean = sample.standardise(end.T).sum(axis=1)
-    high = lean >= -rounding(np.abs(sample.mean / sample.sd) + 1e3, np.ones(len(n)))
+    high = lean >= -z_rounding(sample)
     q = np.where(high, ratios[1], ratios[0])
     position = (sample.values == np.where(high, end[1], end[0])[:, None]).argmax(axis=1)
     out = np.flatnonzero(tested & (q > critical))
@@ -57,7 +57,8 @@ def dixon(sample: Sample, alpha: float = 0.05) -> Verdict:
             p[n == size] = np.minimum(1, 2 * _tail(size, q[n == size]))
         return Steps(rows, position[rows], n[rows], q[rows], critical[rows], p[rows], np.full(len(rows), np.nan))
 
-    doubts = doubts_about(sample, {TOO_LONG: sample.n > LONGEST, REST_EQUAL: tested & (q == 1)})
+    rest_equal = tested & np.where(high, near[1] == far[1], near[0] == far[0])
+    doubts = doubts_about(sample, {TOO_LONG: sample.n > LONGEST, REST_EQUAL: rest_equal})
     return Verdict(*removed(sample, out, position[out], high[out], *limits), doubts, find_scores, find_steps)
 
 

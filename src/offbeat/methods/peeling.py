@@ -10,7 +10,7 @@ import numpy as np
 
 from offbeat.methods.arrays import Flags, Floats, Integers, pick
 from offbeat.methods.sample import Sample
-from offbeat.methods.verdict import FEWEST, rounding, testable
+from offbeat.methods.verdict import FEWEST, testable, z_rounding
 
 COLLAPSE = 1e-4
 """Once the sum of squares has shrunk to this share, updates have cost four digits and a fresh round begins."""
@@ -29,6 +29,7 @@ class Peeled(NamedTuple):
     statistic: Floats
     critical: Floats
     u: Floats
+    rest_equal: Flags
 
 
 def peel(sample: Sample, most: Integers, alpha: float, alternative: str, *, until_miss: bool) -> Peeled:
@@ -61,30 +62,27 @@ def critical_g(n: Integers, tail: float) -> Floats:
 
 
 def _round(sample: Sample, most: Integers, alpha: float, alternative: str, until_miss: bool) -> Peeled:
-    """Steps in the sample's own z-scores, so that the mean starts at 0 and the sum of squares at n - 1."""
+    """Steps in the sample's own z-scores, so that the mean starts at 0 and the sum of squares at n - 1.
+
+    Two-dimensional arrays here have one line for each step and one column for each series.
+    """
     series, depth = len(most), int(most.max(initial=1))
-    reach = np.maximum(most, 1) - 1
-    low_at = _first(sample.finite, sample.finite <= pick(sample.ordered, reach)[:, None], depth, 1)
-    high_at = _first(sample.finite, sample.finite >= pick(sample.ordered, sample.n - 1 - reach)[:, None], depth, -1)
-    at = np.concatenate([low_at, high_at], axis=1)
-    z, at = sample.standardise(np.take_along_axis(sample.finite, at, axis=1)).ravel(), at.ravel()
-    # An end's z-score gains this when its position comes first, which settles what only rounding separates.
-    tie = rounding(np.abs(sample.mean / sample.sd) + 1e3, np.ones(series))
+    at, z = _line_up(sample, np.maximum(most, 1), depth)
+    next_low = np.arange(series) * 2 * depth
+    next_high, going, top = next_low + depth, most > 0, np.full(series, alternative == "greater")
 
     n = sample.n - np.arange(depth)[:, None]
     critical = critical_g(n, alpha / SIDES[alternative])
     taken, high = np.zeros((2, depth, series), dtype=bool)
     cell = np.zeros((depth, series), dtype=np.intp)
     means, gaps, squares = np.zeros((3, depth + 1, series))
-    next_low = np.arange(series) * 2 * depth
-    next_high, going, top = next_low + depth, most > 0, np.full(series, alternative == "greater")
-    squares[0], rest = sample.n - 1, n - 1.0
+    squares[0], rest, tie = sample.n - 1, n - 1.0, z_rounding(sample)
     floor, weight, limit = COLLAPSE * squares[0], n / rest, critical**2 / rest
     for step in range(depth):
         mean = means[step]
         if alternative == "two-sided":
-            lean = z[next_high] + z[next_low] - mean - mean
-            top = lean > np.copysign(tie, at[next_high] - at[next_low])
+            # When both ends are equally far from the mean, the earlier position goes first.
+            top = z[next_high] + z[next_low] - 2 * mean > np.copysign(tie, at[next_high] - at[next_low])
         taken[step], high[step], cell[step] = going, top, np.where(top, next_high, next_low)
         gaps[step] = gap = z[cell[step]] - mean
         means[step + 1] = mean - gap / rest[step]
@@ -99,15 +97,16 @@ def _round(sample: Sample, most: Integers, alpha: float, alternative: str, until
     here = _, row = np.nonzero(taken & (np.arange(depth)[:, None] < most))
     sd, after = np.sqrt(squares[here] / rest[here]), squares[1:][here]
     steps = Peeled(
-        row,
-        at[cell[here]],
-        high[here],
-        n[here],
-        sample.mean[row] + sample.sd[row] * means[here],
-        sample.sd[row] * sd,
-        np.abs(gaps[here]) / sd,
-        critical[here],
-        after / squares[here],
+        row=row,
+        position=at[cell[here]],
+        high=high[here],
+        n=n[here],
+        mean=sample.mean[row] + sample.sd[row] * means[here],
+        sd=sample.sd[row] * sd,
+        statistic=np.abs(gaps[here]) / sd,
+        critical=critical[here],
+        u=after / squares[here],
+        rest_equal=np.zeros(len(row), dtype=bool),
     )
     # A small p-value hangs on the digits of U, so after a collapse U comes from the remaining values themselves.
     collapsed = np.flatnonzero(after <= floor[row])
@@ -115,7 +114,17 @@ def _round(sample: Sample, most: Integers, alpha: float, alternative: str, until
         collapsed = collapsed[np.argsort(row[collapsed])]
         remaining = _without(sample, np.isin(np.arange(series), row[collapsed]), steps)
         steps.u[collapsed] = (remaining.sd / steps.sd[collapsed]) ** 2 * (remaining.n - 1) / remaining.n
+        steps.rest_equal[collapsed] = remaining.constant
     return steps
+
+
+def _line_up(sample: Sample, wanted: Integers, depth: int) -> tuple[Integers, Floats]:
+    """Flat positions and z-scores: for each row, `depth` places for its lowest values, then as many for its highest."""
+    values = sample.finite
+    lowest = _first(values, values <= pick(sample.ordered, wanted - 1)[:, None], depth, 1)
+    highest = _first(values, values >= pick(sample.ordered, sample.n - wanted)[:, None], depth, -1)
+    positions = np.concatenate([lowest, highest], axis=1)
+    return positions.ravel(), sample.standardise(np.take_along_axis(values, positions, axis=1)).ravel()
 
 
 def _first(values: Floats, chosen: Flags, depth: int, sign: int) -> Integers:

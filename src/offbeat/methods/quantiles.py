@@ -59,22 +59,23 @@ def select(row: Floats, n: int, rank: float) -> Floats:
     probe = np.sort(np.append(probe[~np.isnan(probe)], [-np.inf, np.inf]))
     middle, margin = len(probe) * rank / max(n, 1), 2 * np.sqrt(len(probe)) + 1  # Four standard errors, at least.
     low, high = probe.take([int(middle - margin), int(middle + margin)], mode="clip")
-    below, near = 0, []
+    below, within, near = 0, 0, []
     for piece in pieces(len(row)):
         under = row[piece] < low
         inside = under ^ (row[piece] <= high)
         below += int(np.count_nonzero(under))
-        near.append(np.broadcast_to(low, np.count_nonzero(inside)) if low == high else row[piece].compress(inside))
-    if not below <= ranks[0] <= ranks[1] < below + sum(map(len, near)):
+        within += int(np.count_nonzero(inside))
+        if low < high:
+            near.append(row[piece].compress(inside))
+    if not below <= ranks[0] <= ranks[1] < below + within:
         return at_rank(np.sort(row)[None], np.array([rank]))
     ends = np.full(2, low) if low == high else np.sort(np.concatenate(near))[ranks - below]
     return _between(ends[:1], ends[1:], rank - ranks[:1])
 
 
 def _between(low: Floats, high: Floats, fraction: Floats) -> Floats:
-    gap = high - low
-    if np.isinf(gap).any() or np.isinf(low).any():
-        return np.where(
-            np.isfinite(gap), low + gap * fraction, np.where(low == high, low, low * (1 - fraction) + high * fraction)
-        )
-    return low + gap * fraction
+    value = low + (high - low) * fraction
+    if np.isfinite(value).all():
+        return value
+    # The weighted form survives an infinite gap, but is not exact for equal values.
+    return np.where(np.isfinite(value), value, np.where(low == high, low, low * (1 - fraction) + high * fraction))

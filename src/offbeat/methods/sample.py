@@ -29,7 +29,7 @@ class Sample:
 
     @lazy
     def _sums(self) -> Floats:
-        return _long_sums(self.values)
+        return row_sums(self.values)
 
     @lazy
     def _absent(self) -> Flags | None:
@@ -49,7 +49,7 @@ class Sample:
         """Whether the row holds an infinity."""
         if self._absent is None or not (cells := np.isinf(self.values)).any():
             return np.zeros(len(self.values), dtype=bool)
-        return cells.any(axis=1)
+        return np.asarray(cells.any(axis=1))
 
     @lazy
     def finite(self) -> Floats:
@@ -90,7 +90,7 @@ class Sample:
     @lazy
     def _moments(self) -> Moments:
         filled = self._zero_filled(self.values)
-        sums = self._sums if self._absent is None else _long_sums(filled)
+        sums = self._sums if self._absent is None else row_sums(filled)
         moments = _two_pass(filled, self._absent, sums, self.n)
         rows = np.flatnonzero(~((moments.sd > 1e-140) & (moments.sd < 1e140)) & (self.n > 1))
         if len(rows):
@@ -98,7 +98,7 @@ class Sample:
             unit = np.ldexp(0.5, np.frexp(np.abs(filled[rows]).max(axis=1))[1])
             scaled = filled[rows] / unit[:, None]
             absent = None if self._absent is None else self._absent[rows]
-            again = _two_pass(scaled, absent, _long_sums(scaled), self.n[rows])._replace(unit=unit)
+            again = _two_pass(scaled, absent, row_sums(scaled), self.n[rows])._replace(unit=unit)
             for column, better in zip(moments, again, strict=True):
                 column[rows] = better
         return moments
@@ -134,16 +134,10 @@ class Sample:
     def skew(self) -> Floats:
         """The third standardised moment, with no correction for small samples."""
         z = self._zero_filled(self.z)
-        return np.einsum("ij,ij,ij->i", z, z, z) * np.sqrt(self.n / (self.n - 1.0) ** 3)
+        return row_sums(z, z, z) * np.sqrt(self.n / (self.n - 1.0) ** 3)
 
     def _zero_filled(self, block: Floats) -> Floats:
         return block if self._absent is None else np.where(self._absent, 0.0, block)
-
-
-def _long_sums(block: Floats) -> Floats:
-    """Row sums taken piece by piece, which keeps rounding small however long the rows are."""
-    first, *others = (row_sums(block[:, piece]) for piece in pieces(block.shape[1]))
-    return sum(others, first)
 
 
 def _two_pass(filled: Floats, absent: Flags | None, sums: Floats, n: Integers) -> Moments:
@@ -154,7 +148,7 @@ def _two_pass(filled: Floats, absent: Flags | None, sums: Floats, n: Integers) -
         if absent is not None:
             np.putmask(deviations, absent[:, piece], 0.0)
         errors += row_sums(deviations)
-        squares += np.einsum("ij,ij->i", deviations, deviations)
+        squares += row_sums(deviations, deviations)
     correction = errors / n
     sd = np.sqrt(np.maximum(squares - errors * correction, 0) / (n - 1))
     mean = guess + correction

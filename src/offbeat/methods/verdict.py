@@ -72,12 +72,15 @@ def outside(sample: Sample, lower: Floats, upper: Floats) -> tuple[Flags, Floats
     """
     values, short = sample.values, sample.n[:, None] < FEWEST
     lower, upper = np.where(short, np.nan, lower), np.where(short, np.nan, upper)
-    flagged = values < lower
-    flagged |= values > upper
+    slack = _rounding(np.maximum(-lower, upper), upper - lower)
+    flagged = _beyond(values, lower, upper)
+    count = np.count_nonzero(flagged)
+    # With many flags, a second pass rules out rounding faster than a look at each one.
+    if count > values.size // 40 and count == np.count_nonzero(_beyond(values, lower - slack, upper + slack)):
+        return flagged, lower, upper
     cells = np.flatnonzero(flagged)
-    limits = cells if lower.size == values.size else cells // values.shape[1]
-    found, low, high = values.take(cells), lower.take(limits), upper.take(limits)
-    close = np.maximum(low - found, found - high) <= rounding(np.maximum(-low, high), high - low)
+    limits, found = cells if lower.size == values.size else cells // values.shape[1], values.take(cells)
+    close = ~_beyond(found, (lower - slack).take(limits), (upper + slack).take(limits))
     if np.count_nonzero(close):
         flagged.put(cells[close], False)
         np.minimum.at(lower.reshape(-1), limits[close], found[close])
@@ -85,9 +88,18 @@ def outside(sample: Sample, lower: Floats, upper: Floats) -> tuple[Flags, Floats
     return flagged, lower, upper
 
 
-def rounding(level: Floats, spread: Floats) -> Floats:
+def _beyond(values: Floats, lower: Floats, upper: Floats) -> Flags:
+    return (values < lower) | (values > upper)
+
+
+def _rounding(level: Floats, spread: Floats | float) -> Floats:
     """How far apart rounding may put two equal results at this level. Never a visible part of the spread."""
-    return np.minimum(8 * EPSILON * np.minimum(level, 1e308), 1e-3 * spread)
+    return np.fmin(8 * EPSILON * np.minimum(level, 1e308), 1e-3 * spread)
+
+
+def z_rounding(sample: Sample) -> Floats:
+    """Two z-scores closer than this are a tie. Updating a mean step by step loses up to three more digits."""
+    return _rounding(np.abs(sample.mean / sample.sd) + 1e3, 1.0)
 
 
 def removed(
@@ -103,9 +115,7 @@ def removed(
     lower = np.where(lows > 0, np.maximum(lower, np.nextafter(pick(ordered, lows - 1), np.inf)), lower)
     upper = np.where(highs > 0, np.minimum(upper, np.nextafter(pick(ordered, top + 1), -np.inf)), upper)
     lower, upper = np.minimum(lower, pick(ordered, lows))[:, None], np.maximum(upper, pick(ordered, top))[:, None]
-    flagged = np.zeros(sample.values.shape, dtype=bool)
-    if sample.infinite.any():
-        flagged = (sample.values < lower) | (sample.values > upper)
+    flagged = _beyond(sample.values, lower, upper) if sample.infinite.any() else np.zeros(ordered.shape, dtype=bool)
     flagged[rows, positions] = True
     return flagged, lower, upper
 
