@@ -1,25 +1,13 @@
 """The expected value of each point, from the trusted points around it and never from the point itself."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from offbeat.methods.arrays import Flags
 from offbeat.model.rhythm import Rhythm
 from offbeat.model.tune import P
-from offbeat.model.windows import TINY, Block, Mask, Sums, count, extent, fold, lagged, mean, total, unfold
-
-
-@dataclass(frozen=True)
-class Baseline:
-    """`trend * season` is the expected value."""
-
-    trend: Block
-    season: Block
-    doubt: Block
-    """Relative variance to add where a point has fewer trusted neighbours than most."""
-    cycles: dict[str, Mask]
-    broad: Block
+from offbeat.model.windows import TINY, Block, around, count, lagged, mean, total
 
 
 @dataclass(frozen=True)
@@ -27,93 +15,92 @@ class Evidence:
     """The values, and how much each is worth."""
 
     values: Block
-    trusted: Mask
+    trusted: Flags
     weight: Block
     """Mean over variance, the weight of quasi-likelihood; zero where a point is not trusted."""
     precision: Block
-    """One over variance."""
+    """One over variance, likewise."""
 
 
-def fit_baseline(evidence: Evidence, rhythm: Rhythm, known: Block, season: Block) -> Baseline:
-    """Fit growth, cycles and level in turn, given the `known` factors and an earlier estimate of the `season`."""
-    width, weight = known.shape[1], evidence.weight
-    weighted = weight * evidence.values
-    base = known * _growth(weighted, weight * known * season, rhythm.lasting // 2)
-    wide = max(2 * rhythm.lasting, *rhythm.cycles.values(), 0)
-    got = Sums(weighted, wide)
-    due = weight * base * season
-    overall = total(weighted, evidence.trusted) / (total(due, evidence.trusted) + TINY)
-    base = base * overall
-    due = due * overall
-    near = Sums(due, wide).between(-wide // 2, wide // 2 + 1)
-    level = base * (got.between(-wide // 2, wide // 2 + 1) + 1e-3) / (near + 1e-3)
-    level = level * mean(season, evidence.trusted)
+@dataclass(frozen=True)
+class Blend:
+    factor: Block
+    doubt: Block
+    """Relative variance to add where a point has fewer trusted neighbours than most."""
+    used: Flags
+    """The rows in which any neighbours helped."""
 
-    first, last = extent(evidence.trusted)
+
+@dataclass(frozen=True)
+class Baseline:
+    """`level * season` is the expected value."""
+
+    level: Block
+    season: Block
+    doubt: Block
+    cycles: dict[str, Flags]
+    """For each cycle, the rows that have it."""
+
+
+def fit_baseline(evidence: Evidence, rhythm: Rhythm, repeats: dict[str, Flags], known: Block, earlier: Block, last) -> Baseline:
+    """Fit the cycles, then the level, given the `known` factors and an `earlier` estimate of the season."""
+    got, due = evidence.weight * evidence.values, evidence.weight * known * earlier
+    overall = total(got, evidence.trusted) / (total(due, evidence.trusted) + TINY)
     season, doubt, cycles = np.ones_like(known), np.zeros_like(known), {}
+    if any(rows.any() for rows in repeats.values()):
+        reach = [max(rhythm.reach // 2, 1 << rhythm.longest.bit_length() - 1)]
+        level = (around(got, reach)[0] + got + overall * 1e-3) / (around(due, reach)[0] + due + 1e-3)
+        level *= known * mean(earlier, evidence.trusted)
     for name, period in rhythm.cycles.items():
-        twice = last - first + 1 >= 1.5 * period
-        cycles[name] = twice[:, 0]
-        if twice.any():
-            sums = [fold(x, period, 0) for x in (weighted, weight * level * season)]
-            same = [Sums(x, width) for x in sums]
-            windows = ([unfold(s.around(radius), period, width) for s in same] for radius in (width, P.local))
-            factor, extra, gains = _blend(evidence, level * season, windows, twice, 1 - 1e-9)
-            season, doubt, cycles[name] = season * factor, doubt + extra, gains[:, 0]
+        cycles[name] = repeats[name][:, 0]
+        if repeats[name].any():
+            cycle = blend(evidence, level * season, P.cyc if last else P.cyc[:1], period, repeats[name])
+            season, doubt, cycles[name] = season * cycle.factor, doubt + cycle.doubt, cycle.used[:, 0]
 
-    due = weight * base * season
-    overall = total(weighted, evidence.trusted) / (total(due, evidence.trusted) + TINY)
-    base = base * overall
-    due_sums = Sums(due * overall, wide)
-    radii = [wide] + [r for r in (3**k for k in range(9, -1, -1)) if r <= wide / 2]
-    windows = ([got.around(radius), due_sums.around(radius)] for radius in radii)
-    factor, extra, _ = _blend(evidence, base * season, windows, np.True_, P.bcap)
-    return Baseline(base * factor, season, doubt + extra, cycles, level * season)
+    overall = total(got, evidence.trusted) / (total(evidence.weight * known * season, evidence.trusted) + TINY)
+    reaches = sorted({max(1, rhythm.reach >> shift) for shift in range(0, 20, 2)} - P.drop, reverse=True)
+    local = blend(evidence, known * overall * season, reaches)
+    return Baseline(known * overall * local.factor, season, doubt + local.doubt, cycles)
 
 
-def _blend(evidence: Evidence, base: Block, windows: Iterable[list[Block]], allowed: Mask, cap: float) -> tuple[Block, Block, Mask]:
+def blend(evidence: Evidence, base: Block, reaches: list[int], lag: int = 1, allowed: Flags | bool = True, sig=None) -> Blend:
     """Correct `base` from ever nearer neighbours, each time by as much as helps to predict the trusted points."""
     trusted = evidence.trusted
     factor, doubt, used = np.ones_like(base), np.zeros_like(base), np.zeros((len(base), 1), bool)
     pull = evidence.precision * base
     mass, target = pull * base, pull * evidence.values
-    size = np.maximum(count(trusted), 1)
-    for got, due in windows:
-        cover = np.minimum(due / (total(due, trusted) / size + TINY), 1)
+    size, information = np.maximum(count(trusted), 1), total(mass, trusted) + TINY
+    sums = (around(evidence.weight * x, reaches, lag) for x in (evidence.values, base))
+    lopsided = 1
+    for got, due in zip(*sums, strict=True):
+        usual = total(due, trusted) / size + TINY
+        cover = np.clip(due / usual, 0, 1)
         move = (got - factor * due) / (due + TINY)
         tried = move * cover
         weighted = mass * tried
-        agreement = total(tried * target - weighted * factor, trusted)
-        share = np.clip(agreement / (total(weighted * move, trusted) + TINY), 0, cap)
-        gain = share * agreement
-        share *= allowed & (gain > P.sig)
-        kept = cover / (share * cover + (1 - share))
-        doubt += (share * agreement / (total(mass * factor**2, trusted) + TINY)) * (1 - kept)
-        factor = factor + share * kept * move
+        agreement, spread = total(tried * target - weighted * factor, trusted), total(weighted * move, trusted)
+        share = np.clip(agreement / (spread + TINY), 0, 1)
+        share *= allowed & (share * agreement > (sig or P.sig))
+        slack = np.maximum(1 - share, 1 / (1 + usual * spread / information)) + 1e-7
+        kept = cover / (cover + slack * (1 - cover))
+        doubt += share * agreement / information * (1 - kept) * lopsided
+        factor += share * kept * move
         used |= share > 0
-    return factor, doubt, used
+        if lag == 1:
+            lopsided = 1 + P.lop * (1 - cover)
+    return Blend(np.clip(factor, 0, np.inf), doubt, used)
 
 
-def _growth(got: Block, due: Block, cell: int) -> Block:
+def growth(logs: Block, worth: Block, trusted: Flags, rhythm: Rhythm) -> Block:
     """A smooth curve that follows the local rate of growth, so that windows cut short by an end are not biased."""
-    width = got.shape[1]
-    starts = np.arange(0, width, cell)
-    got, weight, moment = (fold(x, cell, 0).sum(axis=2) for x in (got, due, due * np.arange(width)))
-    when = moment / (weight + TINY) / cell
-    prior = 0.5
-    logs = np.log((got + prior) / (weight + prior))
-    weight = np.minimum(got + prior, weight * 1e6) * (weight > 0)
+    logs = np.where(trusted, logs, 0)
     rise, run = np.zeros_like(logs), np.zeros_like(logs)
-    for lag in (1, 2, 3, 4):
-        other = lagged(weight, lag, 0)
-        apart = when - lagged(when, lag, 0)
-        pair = weight * other / (weight + other + TINY) * apart
-        r = P.cellsr
-        rise += Sums(pair * (logs - lagged(logs, lag, 0)), r + 4).between(-r + lag, r + 1)
-        run += Sums(pair * apart, r + 4).between(-r + lag, r + 1)
-    slope = rise / (run + TINY)
-    seen = weight > 0
-    typical = total(run, seen) / np.maximum(count(seen), 1)
-    signal = np.maximum(total(slope * rise, seen) / np.maximum(count(seen), 1) - 2 * P.ridge, 0)
-    slope = rise / (np.maximum(run, typical / 4) + typical * 2 * P.ridge / (signal + 1e-9) + TINY)
-    return np.exp(np.clip(np.cumsum(np.repeat(slope / cell, cell, axis=1)[:, :width], axis=1), -60, 60))
+    for lag in (rhythm.reach // 8, rhythm.reach // 2):
+        earlier = lagged(worth, lag, 0)
+        pair = lag * earlier * (worth / (worth + earlier + TINY))
+        rise += lagged(pair * (logs - lagged(logs, lag, 0)), -lag // 2, 0)
+        run += lagged(pair * lag, -lag // 2, 0)
+    rise, run = (around(x, [rhythm.reach * P.gr])[0] + x for x in (rise, run))
+    signal = np.maximum(mean(rise * (rise / (run + TINY)), trusted) - P.ridge, 1e-6)
+    slope = rise / (run + mean(run, trusted) * (P.ridge / signal + 0.01) + TINY)
+    return np.cumsum(slope, axis=1)

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from offbeat.model.shifts import Shifts
 from offbeat.model.tune import P
-from offbeat.model.windows import Block, Index, Mask, cells, extent, runs
+from offbeat.methods.arrays import Flags as Mask, Integers as Index
+from offbeat.model.windows import Block, cells, extent, runs
 
 KINDS = ("spike", "drop", "outage", "shift_up", "shift_down")
 SPIKE, DROP, OUTAGE, SHIFT_UP, SHIFT_DOWN = range(5)
@@ -55,8 +56,8 @@ def stretches(points: Points, silent: Mask) -> tuple[Index, Index, Index]:
     gap = np.isnan(points.values)
     # An empty weekend cannot show that an outage is over.
     empty = (points.lower == 0) & (points.values <= points.expected * NEARLY_NOTHING)
-    above = (points.values > points.upper), gap | (points.score > STILL_OFF)
-    below = (points.values < points.lower) | silent, gap | empty | (points.score < -STILL_OFF)
+    above = (points.values > points.upper) | (silent > 0) & ~gap, gap | (points.score > STILL_OFF)
+    below = (points.values < points.lower) | (silent < 0) & ~gap, gap | empty | (points.score < -STILL_OFF)
     found = []
     for flagged, bridge in (above, below):
         row, start, end = runs(flagged | bridge)

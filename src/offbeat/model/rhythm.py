@@ -1,5 +1,6 @@
 """What the length of a step implies: the cycles to look for, and how long a change must last to be a new level."""
 
+import math
 from dataclasses import dataclass
 
 DAY = 86_400
@@ -20,17 +21,25 @@ class Rhythm:
     per_year: float
     """The steps that share one year's budget of false alarms."""
 
+    @property
+    def longest(self) -> int:
+        """The longest cycle, or 1."""
+        return max(self.cycles.values(), default=1)
+
+    @property
+    def reach(self) -> int:
+        """How far to either side the local level looks: the power of two nearest to twice `lasting`."""
+        return 1 << round(math.log2(2 * self.lasting))
+
 
 def rhythm_of(step: float | None, period: int | None) -> Rhythm:
-    """The rhythm of a grid with `step` seconds per step, or of a counter. `period` replaces the calendar's cycles."""
+    """The rhythm of a grid with `step` seconds per step. A counter is taken for days without a year."""
     seconds = step or DAY
     lengths = {"daily": DAY / seconds, "weekly": WEEK / seconds, "yearly": YEAR / seconds}
-    year = lengths["yearly"] if step and lengths["yearly"] > 13 else None
-    if year or not step:
-        del lengths["yearly"]
-    cycles = {name: round(n) for name, n in lengths.items() if n > 1.5 and abs(n - round(n)) < 0.01 * min(n, 5)}
+    year = lengths.pop("yearly") if seconds <= 2 * WEEK else None
+    cycles = {name: round(n) for name, n in lengths.items() if n > 1.5 and math.isclose(n, round(n), abs_tol=0.01)}
     if period:
-        cycles, year = ({"period": period} if period > 1 else {}), None
+        cycles = {"period": period} if period > 1 else {}
     # Two weeks of days; half a week of hours or minutes, which outlasts a weekend; six weeks or months.
-    lasting = max(14, round(WEEK / seconds / 2)) if seconds <= DAY else 6
-    return Rhythm(cycles, year, lasting, max(365, 365 * DAY / seconds))
+    lasting = max(14, round(WEEK / max(seconds, 60) / 2)) if seconds <= DAY else 6
+    return Rhythm(cycles, year if step and not period else None, lasting, 365 * max(1, DAY / seconds))

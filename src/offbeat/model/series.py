@@ -1,29 +1,29 @@
-"""Bring rows of any sign and size to one form: non-negative, near 1, with a known grain."""
+"""Bring rows of any sign and size to one form: single precision, non-negative, near 1, with a known grain."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from offbeat.methods.arrays import Flags
 from offbeat.model.rhythm import Rhythm
-from offbeat.model.windows import Block, Mask, Sums, cells, count, lagged, median, runs
+from offbeat.model.windows import Block, cells, count, lagged, median, runs, sides
 
-LIFT = 1000
-"""Rows with negative values are raised by this many times their size, where multiplying is as good as adding."""
-LIMIT = 1e30
-"""Values further than this from a row's typical one are cut to it, so that squares stay finite."""
-SILENCE = 16
-"""A run of zeros is an outage when the odds against it, given the zeros before it, exceed e to this power."""
+RANGE = 1e6
+"""Values and weights are cut to this many times their row's typical one, which keeps their squares finite."""
+FLAT = 0.01
+"""The relative spread given to rows that are moved: small enough that multiplying is as good as adding."""
+COARSEST = 0.05
+"""The rounding assumed of a constant row that is not whole numbers, as a share of its level."""
 
 
 @dataclass(frozen=True)
 class Series:
-    """A block as the model sees it. `values` has zero where there is no observation."""
+    """A block as the model sees it: the data are `values * scale + origin`."""
 
     values: Block
-    usable: Mask
+    """Zero where there is no observation."""
+    usable: Flags
     """Points that may inform the model."""
-    silent: Mask
-    """Long runs of zeros in a series that was alive. They are never the new normal."""
     exposure: Block
     """The weight of each point, relative to the row's median."""
     grain: Block
@@ -31,55 +31,68 @@ class Series:
     resolution: Block
     """The step that values are rounded to."""
     scale: Block
-    lift: Block
+    origin: Block
+
+    def lifted(self, expected: Block) -> Block:
+        """Expected values kept a little above zero, to divide by."""
+        return expected + (self.grain / self.exposure / 4 + 1e-4)
 
     def restore(self, block: Block) -> Block:
         """Back to the data's units."""
-        with np.errstate(over="ignore"):
-            return (block - self.lift) * self.scale
+        return block * self.scale + self.origin
 
 
-def prepare(values: Block, weights: Block | None, usable: Mask, rhythm: Rhythm) -> Series:
+def prepare(values: Block, weights: Block | None, usable: Flags, rhythm: Rhythm) -> Series:
     """Rescale `values`, taking every decision from the `usable` points alone."""
     known = np.where(usable, values, np.nan)
-    scale = median(np.where(known != 0, np.abs(known), np.nan))
-    scale[scale == 0] = 1
-    signed = (known < 0).any(axis=1, keepdims=True)
-    lift = LIFT * signed.astype(float)
-    exposure, typical_weight, events = np.ones_like(scale), np.ones_like(scale), known
-    with np.errstate(over="ignore", invalid="ignore"):
-        scaled = np.clip(np.where(np.isnan(values), 0, values) / scale, -LIMIT, LIMIT) + lift
-        if weights is not None:
-            typical_weight = median(np.where(usable, weights, np.nan))
-            typical_weight[typical_weight == 0] = 1
-            exposure = np.clip(np.where(weights > 0, weights / typical_weight, 1), 1 / LIMIT, LIMIT)
-            events = known * weights
-        whole = ~(np.abs(events - np.rint(events)) > 1e-9 * np.abs(events)).any(axis=1, keepdims=True)
-        one = np.clip(1 / scale / typical_weight, 0, LIMIT)
-        gaps = np.diff(np.sort(known / scale, axis=1), axis=1)
-    # Rounded values that hardly vary would otherwise make the next value up infinitely unusual.
-    finest = np.min(gaps, axis=1, where=gaps > 0, initial=0.05, keepdims=True)
-    resolution = np.where(whole, one, finest)
-    grain = np.where(whole & ~signed, one, 0)
+    scale = median(np.where(known == 0, np.nan, known), empty=1)
+    spread = median(np.where(known == scale, np.nan, np.abs(known - scale)))
+    # Negative values have no ratios, and single precision would lose the detail of a level far above its spread.
+    moved = (known < 0).any(axis=1, keepdims=True) | ((spread > 0) & (spread < scale * FLAT**2))
+    unit = np.where(moved, np.where(spread > 0, spread / FLAT, -scale), scale)
+    origin = scale - unit
 
+    exposure, one, events = np.ones_like(unit), 1 / unit, known
+    if weights is not None:
+        typical = median(np.where(usable, weights, np.nan), empty=1)
+        exposure = np.clip(np.where(weights > 0, weights / typical, 1), 1 / RANGE, RANGE)
+        events = known * weights
+        one = one / typical * np.where(_whole(events / 100) & (events > 0).any(axis=1, keepdims=True), 100, 1)
+    whole = _whole(events)
+    grain = np.where(whole & ~moved, np.minimum(one, RANGE), 0)
+    if weights is not None:
+        # Without counts nothing says how much a heavy weight steadies a rate, so it is not assumed to.
+        exposure = np.where(grain > 0, exposure, np.minimum(exposure, 1))
     # Occasional orders among zeros come in grains of about one order, whatever the currency.
-    sold = known > 0
-    isolated = count(sold & (lagged(known, max(rhythm.cycles.values(), default=1)) == 0))
-    grain = np.where((isolated >= 3) & (3 * isolated > count(sold)) & ~signed, np.maximum(grain, 0.5), grain)
+    isolated = count((known > 0) & (lagged(known, rhythm.longest) == 0))
+    grain = np.where((isolated >= 3) & (3 * isolated > count(known > 0)) & ~moved, np.maximum(grain, 0.5), grain)
 
-    silent = _silences((values == 0) & ~signed, sold, usable, rhythm.lasting)
-    return Series(np.maximum(scaled, 0), usable & ~silent, silent, exposure, grain, resolution, scale, lift)
+    gaps = np.diff(np.sort(known, axis=1), axis=1)
+    finest = np.where(gaps > 0, gaps, np.inf).min(axis=1, keepdims=True, initial=np.inf) / unit
+    resolution = np.where(whole, np.minimum(one, 1), np.minimum(finest, COARSEST))
+    scaled = np.clip(np.where(np.isnan(values), 0, (values - origin) / unit), 0, RANGE)
+    scaled, exposure, grain, resolution = (x.astype(np.float32) for x in (scaled, exposure, grain, resolution))
+    return Series(scaled, usable, exposure, grain, resolution, unit, origin)
 
 
-def _silences(zero: Mask, positive: Mask, usable: Mask, lasting: int) -> Mask:
+def _whole(block: Block) -> Flags:
+    return ~(np.abs(block - np.rint(block)) > 1e-13 * np.abs(block)).any(axis=1, keepdims=True)
+
+
+def silences(series: Series, zero: Flags, rhythm: Rhythm, tail: Block) -> Flags:
+    """Runs of zeros too long for chance, given how often the series was zero before. They are never a new normal."""
+    alive = series.usable & ~zero
     silent = np.zeros_like(zero)
-    row, start, end = runs(~positive)
-    long = (end - start >= lasting // 2 + 1) & (start > 0)
-    if long.any():
-        row, start, end = row[long], start[long], end[long]
-        stretch, place = cells(row, start, end)
-        zeros = np.bincount(stretch, zero[place] & usable[place])
-        alive, seen = (Sums(m * 1.0, 4 * lasting).between(-4 * lasting, 0)[row, start] for m in (positive, usable))
-        odds = -zeros * np.log(1 - alive / (seen + 2))
-        silent[place] = ((odds > SILENCE) & ((end - start >= lasting) | (lasting <= 14)))[stretch] & zero[place]
-    return silent
+    if not (zero & series.usable).any():
+        return silent
+    row, start, end = runs(~alive)
+    stretch, place = cells(row, start, end)
+    zeros = np.bincount(stretch, (zero & series.usable)[place], len(row))
+    lively, seen = (sides(x.astype(np.float32), [2 * rhythm.reach])[0][0][row, start] for x in (alive, series.usable))
+    surprise = -zeros * np.log1p(-lively / (seen + 2))
+    # Zeros that were there a cycle earlier, such as a weekend's hours, are no surprise however many they are.
+    early = place[1] < start[stretch] + rhythm.longest
+    was_alive = np.bincount(stretch, early & (lagged(alive.astype(np.float32), rhythm.longest)[place] > 0), len(row))
+    new = 2 * was_alive * (seen + 2) >= np.minimum(end - start + 1, rhythm.longest) * lively
+    silent[place] = (new & (surprise > 5 - np.log(tail[row, 0])))[stretch] & zero[place]
+    return silent & (series.origin == 0)
