@@ -31,8 +31,9 @@ def to_numbers(values: Any) -> tuple[NDArray[np.float64], Any]:
 def to_offsets(values: Any) -> tuple[NDArray[np.float64], Any, int]:
     """`to_numbers`, counted from an origin that comes third. It is 0 unless floats would blur large exact numbers.
 
-    >>> to_offsets([2**60, 2**60 + 1, 2**60 + 3])
-    (array([0., 1., 3.]), None, 1152921504606846976)
+    >>> offsets, _, origin = to_offsets([2**60, 2**60 + 1, 2**60 + 3])
+    >>> [origin + int(offset) - 2**60 for offset in offsets]
+    [0, 1, 3]
     """
     values = _sequence(values)
     numbers, index = to_numbers(values)

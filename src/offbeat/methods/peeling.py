@@ -36,20 +36,20 @@ def peel(sample: Sample, most: Integers, alpha: float, alternative: str, *, unti
     """Take up to `most` steps in each row, ending early if the rest are all equal or, on request, at the first miss."""
     rounds, rows, rest = [], np.arange(len(most)), sample
     left = np.where(testable(sample), np.minimum(most, sample.n - FEWEST + 1), 0)
-    # Most rows miss at once. Depths do not depend on the other rows, so neither does any rounding.
-    depth = 1 if until_miss else int(left.max(initial=1))
+    # Most rows miss at once, so start with one step. Each row sets its own pace, which keeps its rounding its own.
+    depth = np.ones_like(left) if until_miss else left
     while True:
         steps = _round(rest, np.minimum(left, depth), alpha, alternative, until_miss)
         rounds.append(steps._replace(row=rows[steps.row]))
-        left = left - np.bincount(steps.row, minlength=len(left))
+        taken = np.bincount(steps.row, minlength=len(left))
+        left = left - taken
         if until_miss:
             left[steps.row[steps.statistic <= steps.critical]] = 0
         going = left > 0
         if not going.any():
             return Peeled(*map(np.concatenate, zip(*rounds, strict=True)))
         rest = _without(rest, going, steps)
-        rows, left = rows[going], np.where(testable(rest), left[going], 0)
-        depth = min(8 * depth, sample.values.shape[1])
+        rows, left, depth = rows[going], np.where(testable(rest), left[going], 0), 16 * taken[going]
 
 
 def critical_g(n: Integers, tail: float) -> Floats:
