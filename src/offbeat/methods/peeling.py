@@ -49,7 +49,8 @@ def peel(sample: Sample, most: Integers, alpha: float, alternative: str, *, unti
         if not going.any():
             return Peeled(*map(np.concatenate, zip(*rounds, strict=True)))
         rest = _without(rest, going, steps)
-        rows, left, depth = rows[going], np.where(testable(rest), left[going], 0), 16 * taken[going]
+        rows, left = rows[going], np.where(testable(rest), left[going], 0)
+        depth = 12 + 4 * taken[going]
 
 
 def critical_g(n: Integers, tail: float) -> Floats:
