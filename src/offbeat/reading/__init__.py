@@ -1,8 +1,8 @@
 """Bytes to a typed table.
 
 `sources` finds and unpacks files, `formats` and `delimited` open them, and `layout` finds the tables in a grid of
-text. `columns` types a table with the help of `numbers`, `times`, `days`, `periods`, `names` and `totals`. `files`
-runs those steps and takes the right table.
+text. `columns` types a table with the help of `numbers`, `times`, `days`, `periods`, `names` and `totals`. `choice`
+takes the right table, and `files` runs all these steps.
 """
 
 from offbeat.reading.columns import type_frame

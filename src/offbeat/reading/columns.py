@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -11,8 +11,8 @@ from offbeat.reading import names
 from offbeat.reading.numbers import MISSING, is_missing, mostly_numbers, parse_numbers, whole_if_possible
 from offbeat.reading.periods import from_parts, numbers_as_times, with_clock
 from offbeat.reading.table import Options, Parsed, Reading, Table, is_text, quoted, sample
-from offbeat.reading.times import mostly_times, parse_times
-from offbeat.reading.totals import TOTAL, dated_totals, edge_totals
+from offbeat.reading.times import parse_times, share_of_times
+from offbeat.reading.totals import extra_rows
 
 
 @dataclass
@@ -22,13 +22,13 @@ class Typed:
     source: Table
     frame: pl.DataFrame
     time: str | None = None
-    extra: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.UInt32))
+    extra: list[int] = field(default_factory=list)
     """The positions of totals and other rows that are not data."""
     notes: list[str] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
+    problem: str | None = None
 
     def check(self) -> None:
-        if problem := self.source.problem or next(iter(self.problems), None):
+        if problem := self.source.problem or self.problem:
             raise InputError(problem)
 
 
@@ -51,101 +51,116 @@ def type_frame(
     typed = type_table(Table(frame), Options(tuple(value), time, tuple(labels), dayfirst, decimal))
     typed.check()
     table = typed.frame
-    if len(typed.extra):
+    if typed.extra:
         emptied = [typed.time] if typed.time else names.metric_columns(table)
-        rows = pl.int_range(table.height, eager=True)
-        table = table.with_columns(table[name].gather(rows.clone().scatter(typed.extra, None)) for name in emptied)
+        rows = pl.int_range(table.height, eager=True).scatter(typed.extra, None)
+        table = table.with_columns(table[name].gather(rows) for name in emptied)
     return Reading(table, typed.time, tuple(typed.notes), "")
 
 
-def type_table(table: Table, options: Options, context: str = "") -> Typed:
-    """Type a table. `context` is text from elsewhere in the file that may show how its dates are written."""
-    if options.decimal not in (None, ".", ","):
-        raise InputError(f'The decimal mark cannot be {options.decimal!r}. Use `decimal="."` or `decimal=","`.')
-    parsed = _parse_columns(table, options, context)
-    typed = Typed(table, table.cells.with_columns(column.values.alias(name) for name, column in parsed.items()))
+def type_table(table: Table, options: Options, elsewhere: str = "") -> Typed:
+    """Type a table. `elsewhere` is text from the rest of the file that may show how its dates are written."""
+    options = _as_spelled(options, table.cells.columns)
+    parsed = _parse_columns(table, options, elsewhere)
+    typed = Typed(table, _with(table.cells, {name: column.values for name, column in parsed.items()}))
     _find_time(typed, options)
-    _find_extra_rows(typed)
-    finished = []
-    for name, column in parsed.items():
-        if problem := column.doubt or _stray(typed, name):
-            if options.value and name not in (*options.value, typed.time):
-                typed.notes.append(f"{problem.rpartition('. ')[0]}, so it was left as it is.")
-                finished.append(table.cells[name])
-            else:
-                typed.problems.append(problem)
-        else:
-            typed.notes += filter(None, [column.note])
-            if typed.frame[name].dtype.is_float():
-                values = typed.frame[name]
-                finished.append(
-                    whole_if_possible(values.clone().scatter(typed.extra, None) if table.lines is not None else values)
-                )
-    typed.frame = typed.frame.with_columns(finished)
+    remarks, undated = extra_rows(typed.frame, table.cells, typed.time)
+    typed.extra = remarks + undated
+    for rows, what in ((remarks, "a total or a remark"), (undated, "no date")):
+        if rows:
+            more = f" and {len(rows) - 1:,} more like it" if len(rows) > 1 else ""
+            typed.notes.append(f"Left out {table.where(rows[0])}, which has {what}{more and ','}{more}.")
+    typed.frame = _with(typed.frame, {name: _settled(typed, name, column, options) for name, column in parsed.items()})
     return typed
 
 
-def filled_cells(column: pl.Series) -> list[str]:
+def slashed_dates(cells: pl.DataFrame) -> str:
+    """Some of a table's dates such as 25/3/2024, which show the order of day and month in other columns."""
+    texts = (cell for column in cells[:, :20] if column.dtype == pl.String for cell in sample(column).to_list())
+    return " ".join({cell for cell in texts if cell and re.match(r"\d\d?/\d\d?/\d", cell)})
+
+
+def _with(frame: pl.DataFrame, columns: dict[str, pl.Series]) -> pl.DataFrame:
+    """`with_columns`, without the cost of a query."""
+    merged = {column.name: column for column in frame} | columns
+    return pl.DataFrame([column.alias(name) for name, column in merged.items()]) if columns else frame
+
+
+def _as_spelled(options: Options, columns: list[str]) -> Options:
+    """The options with the user's column names in the table's letter case."""
+    spelled = {name.casefold(): name for name in columns}
+
+    def spell(name: str) -> str:
+        return name if name in columns else spelled.get(name.casefold(), name)
+
+    value, labels = (tuple(map(spell, given)) for given in (options.value, options.labels))
+    return replace(options, value=value, labels=labels, time=options.time and spell(options.time))
+
+
+def _parse_columns(table: Table, options: Options, elsewhere: str) -> dict[str, Parsed]:
+    """The columns that hold something other than what they are stored as."""
+    named = (*options.value, options.time)
+    codes = {
+        name for name in table.cells.columns if name in options.labels or (names.is_id(name) and name not in named)
+    }
+    samples = {column.name: _filled(column) for column in table.cells if is_text(column) and column.name not in codes}
+    numeric = [table.cells[name] for name, cells in samples.items() if mostly_numbers(cells)]
+    parsed = {}
+    for column in table.cells:
+        name, cells, found = column.name, samples.get(column.name), None
+        if name in codes:
+            found = _whole_codes(column) if table.lines is not None else None
+        elif cells is None:
+            found = _recognised(column, [], table, options) if column.dtype.is_numeric() else None
+        elif any(name == other.name for other in numeric):
+            if not (names.is_clock(name) and ":" in cells[0]) or name in options.value:
+                numbers = parse_numbers(column.cast(pl.String), numeric, table.separator, options.decimal)
+                found = _recognised(numbers.values, cells, table, options)
+                # 00123 is a code, unless its name says otherwise.
+                is_code = any(re.fullmatch(r"0\d+", cell) for cell in cells)
+                if found is None and (not is_code or name in named or names.date_part(name) or names.is_count(name)):
+                    found = numbers
+        elif cells and name not in options.value:
+            is_named = name == options.time or names.date_part(name) == "date"
+            if share_of_times(cells) >= (0.1 if is_named else 0.5):
+                context = "\n".join([table.context, elsewhere, slashed_dates(table.cells)])
+                found = parse_times(column.cast(pl.String), options.dayfirst, context)
+            elif {cell.lower() for cell in cells} <= {"true", "false"}:
+                truth = column.cast(pl.String).str.to_lowercase()
+                found = Parsed(truth == "true") if truth.is_in(["true", "false"]).all() else None
+        elif not cells and (name in options.value or column.null_count() == len(column)):
+            found = Parsed(pl.Series(dtype=pl.Float64 if name in options.value else pl.Null).clear(len(column)))
+        if found:
+            parsed[name] = found
+    return parsed
+
+
+def _filled(column: pl.Series) -> list[str]:
     """A sample of a text column's cells that hold something."""
-    cells = sample(column).drop_nulls().to_list()
-    filled = [cell for cell in map(str.strip, cells) if not re.fullmatch(MISSING, cell)]
-    if len(filled) < 5 and len(column) > len(sample(column)):
+    cells = sample(column).to_list()
+    is_missing_cell = re.compile(MISSING).fullmatch
+    filled = [cell.strip() for cell in cells if cell and not is_missing_cell(cell.strip())]
+    if len(filled) < 5 and len(column) > len(cells):
         text = column.cast(pl.String)
         return sample(text.filter(~is_missing(text))).str.strip_chars().to_list()
     return filled
 
 
-def _parse_columns(table: Table, options: Options, context: str) -> dict[str, Parsed]:
-    """The columns that are something else than they are stored as."""
-    free = [column for column in table.cells if column.name not in options.labels]
-    samples = {column.name: filled_cells(column) for column in free if is_text(column)}
-    numeric = [name for name, cells in samples.items() if mostly_numbers(cells)]
-    above = "\n".join(table.above)
-    parsed = {}
-    for column in table.cells:
-        name, cells = column.name, samples.get(column.name, [])
-        chosen, is_value = name == options.time, name in options.value
-        padded = any(re.fullmatch(r"0\d+", cell) for cell in cells)
-        if name in options.labels or (names.is_id(name) and not (chosen or is_value)):
-            if column.dtype == pl.String and table.lines is not None and (codes := _whole_codes(column)) is not None:
-                parsed[name] = Parsed(codes)
-            continue
-        if name in numeric and not (names.is_clock(name) and ":" in cells[0] and not is_value):
-            others = (table.cells[other] for other in numeric)
-            parsed[name] = parse_numbers(column.cast(pl.String), others, table.separator, options.decimal)
-        elif cells and not is_value and mostly_times(cells):
-            around = [above, context, *(cell for other in samples.values() for cell in other if len(cell) < 25)]
-            parsed[name] = parse_times(
-                column.cast(pl.String), options.dayfirst, "\n".join(around[:2]) + "\n" + _numeric_days(around[2:])
-            )
-        elif cells and {cell.lower() for cell in cells} <= {"true", "false"}:
-            truth = column.cast(pl.String).str.to_lowercase()
-            if truth.is_in(["true", "false"]).all():
-                parsed[name] = Parsed(truth == "true")
-        elif name in samples and not cells and len(column):
-            parsed[name] = Parsed(pl.repeat(None, len(column), dtype=pl.Float64 if is_value else pl.Null, eager=True))
-
-        numbers = parsed[name].values if name in parsed else column
-        if numbers.dtype.is_numeric() and not is_value:
-            offsets = padded and min(len(cell) for cell in cells if cell.isdigit()) >= 4
-            if (times := numbers_as_times(numbers, above, padded=offsets, chosen=chosen)) is not None:
-                parsed[name] = Parsed(times)
-            elif padded and not (chosen or names.date_part(name) or names.is_count(name)):
-                del parsed[name]
-    return parsed
+def _recognised(numbers: pl.Series, cells: list[str], table: Table, options: Options) -> Parsed | None:
+    if numbers.name in options.value:
+        return None
+    padded = any(cell.startswith("000") for cell in cells)
+    times = numbers_as_times(numbers, table.context, padded=padded, chosen=numbers.name == options.time)
+    return None if times is None else Parsed(times)
 
 
-def _numeric_days(cells: list[str]) -> str:
-    return " ".join(cell for cell in cells if re.match(r"\d\d?/\d\d?/\d", cell))
-
-
-def _whole_codes(text: pl.Series) -> pl.Series | None:
+def _whole_codes(text: pl.Series) -> Parsed | None:
     """Labels as integers, if that loses nothing: 7 may become one, 007 may not."""
-    for part in (sample(text), text):
-        codes = part.cast(pl.Int64, strict=False)
-        if not codes.cast(pl.String).equals(part):
-            return None
-    return codes
+    if text.dtype == pl.String and all(
+        part.cast(pl.Int64, strict=False).cast(pl.String).equals(part) for part in (sample(text), text)
+    ):
+        return Parsed(text.cast(pl.Int64))
+    return None
 
 
 def _find_time(typed: Typed, options: Options) -> None:
@@ -153,89 +168,66 @@ def _find_time(typed: Typed, options: Options) -> None:
     columns = {column.name: column for column in frame if column.name not in (*options.labels, *options.value)}
     dated = [
         column
-        for column in columns.values()
-        if column.dtype in (pl.Date, pl.Datetime) and 2 * column.null_count() <= len(column)
+        for name, column in columns.items()
+        if column.dtype in (pl.Date, pl.Datetime) and options.time in (None, name) and column.count()
+        if 2 * column.count() >= len(column) or name == options.time or names.date_part(name)
     ]
-    if options.time is not None:
-        dated = [column for column in dated if column.name == options.time]
-    if dated:
+    if len(dated) > 1 and names.metric_columns(frame):
         # Not the day of the export, which is the same on every row, nor a day of publication beside a plain "Date".
-        times = max(
-            dated,
-            key=lambda c: (
-                len(dated) > 1 and sample(c).drop_nulls().n_unique() > 1,
-                names.date_part(c.name) is not None,
-            ),
-        )
+        dated.sort(key=lambda column: (sample(column).drop_nulls().n_unique() < 2, not names.date_part(column.name)))
+    if dated:
+        times = dated[0]
     elif (parts := from_parts(columns)) and options.time in (None, *parts[1]):
         times, used = parts
-        name = (
-            used[0]
-            if len(used) == 1
-            else options.time or next(n for n in ("date", "date_", "date__") if n not in frame)
-        )
-        times = times.alias(name)
+        times = times.alias(used[0])
         if len(used) > 1:
-            typed.notes.append(f"Column {name!r} was put together from {' and '.join(map(repr, used))}.")
+            times = times.alias(options.time or names.distinct_names([*frame.columns, "date"])[-1])
+            typed.notes.append(f"Column {times.name!r} was put together from {' and '.join(map(repr, used))}.")
     else:
+        for name, column in columns.items():
+            if is_text(column) and names.date_part(name) in ("date", "day") and re.search(r"\d", str(column.last())):
+                typed.notes.append(f"Column {name!r} was kept as text: {quoted(column.last())} is not a whole date.")
         return
     if clocked := with_clock(times, columns):
         times = clocked[0].alias(times.name)
         typed.notes.append(f"The time of day in {clocked[1]!r} was added to {times.name!r}.")
-    typed.frame, typed.time = frame.with_columns(times), times.name
+    typed.frame, typed.time = _with(frame, {times.name: times}), times.name
 
 
-def _find_extra_rows(typed: Typed) -> None:
-    table, frame = typed.source, typed.frame
-    if typed.time is None:
-        typed.extra = pl.Series(edge_totals(frame, table.cells), dtype=pl.UInt32)
-        _note_rows(typed, typed.extra, "a total", "totals")
-        return
-    times = frame[typed.time]
-    if times.has_nulls():
-        rows = times.is_null().arg_true()
-        written = (
-            table.cells[typed.time][rows].cast(pl.String)
-            if typed.time in table.cells
-            else pl.Series([None] * len(rows), dtype=pl.String)
-        )
-        dated = times.is_not_null().arg_true()
-        at_edge = (rows < dated[0]) | (rows > dated[-1]) if len(dated) else rows < 0
-        # A word in place of the first or last date is a total or a footnote, in whatever language; a number is a slip.
-        summary = at_edge & ~written.str.contains(r"^\s*\d+[-/. ]|^\d+$|^\w+\.? \d+,? \d+$").fill_null(False)
-        if not names.metric_columns(frame):
-            summary &= False
-        summary |= written.str.contains(TOTAL).fill_null(False)
-        blank = ~summary & is_missing(written)
-        typed.extra = rows.filter(summary | blank)
-        _note_rows(typed, rows.filter(summary), "a total or a remark", "totals or remarks")
-        _note_rows(typed, rows.filter(blank), "without a date", "without a date")
-    if (totals := dated_totals(frame.filter(times.is_not_null()) if times.has_nulls() else frame)) is not None:
-        rows = times.is_not_null().arg_true().filter(totals)
-        typed.extra = pl.concat([typed.extra, rows])
-        _note_rows(typed, rows, "a total", "totals")
-
-
-def _note_rows(typed: Typed, rows: pl.Series, one: str, several: str) -> None:
-    if len(rows) == 1:
-        typed.notes.append(f"Left out {typed.source.where(rows[0])}, which is {one}.")
-    elif len(rows):
-        typed.notes.append(f"Left out {len(rows):,} rows that are {several}, from {typed.source.where(rows[0])} on.")
-
-
-def _stray(typed: Typed, name: str) -> str | None:
-    """The first cell of a data row that holds something, but not what the rest of its column holds."""
+def _settled(typed: Typed, name: str, parsed: Parsed, options: Options) -> pl.Series:
+    """A parsed column in its final form. What is wrong with it stops the reading, unless the user can do without it."""
     values, cells = typed.frame[name], typed.source.cells[name]
+    is_number = values.dtype.is_numeric()
+    if not is_number and name != typed.time and is_text(cells) and " - " in str(cells.drop_nulls().first()):
+        return cells  # A range beside the time is a label, such as the period that is compared.
+    strays = _strays(values, cells, typed.extra)
+    if not (parsed.doubt or len(strays)):
+        typed.notes += filter(None, [parsed.note])
+        return whole_if_possible(values)
+
+    kind, metrics = "number" if is_number else "date", names.metric_columns(typed.frame)
+    needed = name in (*options.value, typed.time) or not (options.value or (metrics and name not in metrics))
+    if parsed.doubt:
+        cause, fix = parsed.doubt
+    else:
+        cause = f"Column {name!r} holds {kind}s, but {typed.source.where(strays[0])} has {quoted(cells[strays[0]])}"
+        cause += f" ({len(strays):,} such cells in all)" if len(strays) > 1 else ""
+        fix = "Correct or empty that cell" + (
+            "." if name == typed.time or options.value else ", or pick other columns with `value=`."
+        )
+        # A phrase that fills much of a column, such as "Using campaign budget", is no slip.
+        if len(metrics) > 1 and name in metrics and not options.value:
+            needed = len(strays) < max(4, len(cells) / 5)
+    if needed:
+        typed.problem = typed.problem or f"{cause}. {fix}"
+        return values
+    typed.notes.append(f"{cause}, so it was kept as text.")
+    return cells
+
+
+def _strays(values: pl.Series, cells: pl.Series, extra: list[int]) -> pl.Series:
+    """The data rows in which a cell holds something, but not what the rest of its column holds."""
     if values.null_count() == cells.null_count():
-        return None
+        return pl.Series()
     rows = (values.is_null() & cells.is_not_null()).arg_true()
-    rows = rows.filter(~is_missing(cells[rows].cast(pl.String)) & ~rows.is_in(typed.extra.implode()))
-    if rows.is_empty():
-        return None
-    kind = "number" if values.dtype.is_numeric() else "date"
-    more = f" (and {len(rows) - 1:,} more cells are not {kind}s)" if len(rows) > 1 else ""
-    fix = "" if name == typed.time else ", or name the columns that you need with `value=`"
-    return (
-        f"Column {name!r} holds {kind}s, but {typed.source.where(rows[0])} has {quoted(cells[rows[0]])}{more}. "
-        f"Correct or empty that cell{fix}."
-    )
+    return rows.filter(~is_missing(cells[rows].cast(pl.String)) & ~rows.is_in(extra))

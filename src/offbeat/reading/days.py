@@ -17,7 +17,7 @@ Days = list[date | None]
 _LANGUAGES = "en es pt de fr it nl pl ru tr id sv da no fi cs uk ro hu el ca sk bg ms he ar hi hr sl lt lv et"
 _ENGLISH_MONTHS = "january february march april may june july august september october november december"
 _ENGLISH_DAYS = "monday tuesday wednesday thursday friday saturday sunday"
-_FILLERS = r"de|del|of|the|at|um|à|às|st|nd|rd|th|er|º|°|г|р|week|from|feira|ngày|năm|thứ|cn|[年月日년월일火水木金土화수목금토]+|[周星].*"
+_FILLERS = r"de|del|of|the|at|um|à|às|st|nd|rd|th|er|º|°|г|р|week|semana|semaine|woche|vom|du|from|feira|ngày|năm|thứ|cn|[年月日년월일火水木金土화수목금토]+|[周星].*"
 _WORD = r"[^\d\s.,/'’()\-]+"
 _WRITTEN_DAY = (
     r"(?<!\d)(?:(?:19|20)\d{6}|\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?\.? (?:de )?\w+\.? (?:de )?\d{4}"
@@ -42,20 +42,20 @@ def read_days(texts: Sequence[str], dayfirst: bool | None = None, context: str =
     else:
         examples = (quoted(next(row[0] for row in pairs if row[side] and not row[3 - side])) for side in (1, 2))
         cause = f"mixes day-first and month-first dates, such as {' and '.join(examples)}"
-    return readings["dmy"], f"{cause}. Choose with `dayfirst=True` (day first) or `dayfirst=False` (month first)."
+    return readings["dmy"], cause
 
 
 def might_be_day(text: str) -> bool:
     """A quick look that spares most text the search for month names."""
     return len(text) < 60 and bool(
-        re.search(r"(?<!\d)(?:19|20)\d\d|\d[-/.]\d\d?[-/.]\d|^(?:\d\d?[- /])?[^\W\d]{3,4}\.?[- /]'?\d\d$", text)
-        and not re.search(r"[_|?=#@]|^/|//", text)
+        re.search(r"(?<!\d)(?:19|20)\d\d|\d[-/.]\d\d?[-/.]\d|^(?:\d\d?[- /])?[^\W\d]{3,}\.?[- /]'?\d\d$", text)
+        and not re.search(r"[_|?=#@:]|^/|//|[^\W\d]{3,} [^\W\d]{3,} [^\W\d]{3,}", text)
     )
 
 
 def days_in(text: str) -> list[date]:
-    """The days that a title or comment names beyond doubt."""
-    readings = (_readings([found]) for found in re.findall(_WRITTEN_DAY, text))
+    """The days that titles and comments name beyond doubt."""
+    readings = (_readings([found]) for found in re.findall(_WRITTEN_DAY, text)[-20:])
     return [day for reading in readings if len(reading) == 1 for [day] in reading.values() if day]
 
 
@@ -67,16 +67,26 @@ def month_numbers(texts: Sequence[str]) -> list[int | None]:
 def _readings(texts: Sequence[str]) -> dict[str, Days]:
     """The different readings that fit the most texts, by the order of day, month and year."""
     spellings = _without_words([_normal(text) for text in texts])
-    orders = ("dmy", "mdy", "ymd") if any(re.match(r"\D*\d\d?\D", text) for text in spellings) else ("dmy",)
+    # "Jan-24" is a month if the months change faster than the numbers, and else a day with no year.
+    short = [found for text in spellings if (found := re.fullmatch(r"\W*M(\d+)\W+(\d\d)\W*", text))]
+    if len({found[1] for found in short}) <= len({found[2] for found in short}):
+        spellings = ["" if re.fullmatch(r"\W*M\d+\W+\d\d\W*", text) else text for text in spellings]
+    in_figures = any(re.match(r"\W*\d\d?\W+\d", text) for text in spellings)
+    orders = ("dmy", "mdy", "ymd") if in_figures else ("dmy",)
     readings = {order: [_day(text, order) for text in spellings] for order in orders}
     fewest_unread = min(days.count(None) for days in readings.values())
     readings = {order: days for order, days in readings.items() if days.count(None) == fewest_unread}
-    # 24/03/01 to 24/03/31 is a month of 2024 rather than the same day in 31 years, and the other way round.
-    years = {order: len({day.year for day in days if day}) for order, days in readings.items()}
-    if "ymd" in years and all(years["ymd"] < count for order, count in years.items() if order != "ymd"):
-        return {"ymd": readings["ymd"]}
-    readings.pop("ymd", None)
+    if (year_first := readings.pop("ymd", None)) and all(_is_likelier(year_first, days) for days in readings.values()):
+        return {"ymd": year_first}
     return {"dmy": readings["dmy"]} if readings.get("dmy") == readings.get("mdy") else readings
+
+
+def _is_likelier(year_first: Days, other: Days) -> bool:
+    """24/03/01 to 24/03/31 is a month of 2024, not the same day in 31 years; 01/01/19 to 01/12/24 is not in 2001."""
+    ours, theirs = (sorted({day for day in days if day}) for days in (year_first, other))
+    recent = bool(ours) and 2010 <= ours[0].year <= ours[-1].year <= date.today().year + 1
+    shorter = 4 * len({day.year for day in ours}) <= len({day.year for day in theirs})
+    return recent and shorter and _evenly_spaced(ours) >= _evenly_spaced(theirs)
 
 
 def _settle(readings: dict[str, Days], texts: Sequence[str], context: str) -> str | None:
@@ -84,7 +94,7 @@ def _settle(readings: dict[str, Days], texts: Sequence[str], context: str) -> st
     if [day is None for day in readings["dmy"]] != [day is None for day in readings["mdy"]]:
         return None
     days = {order: sorted({day for day in days if day}) for order, days in readings.items()}
-    named = days_in(context)
+    named = days_in(re.sub(r"\b\d\d?/\d\d?/\d+", "", context))
     pairs = [(int(a), int(b)) for a, b in re.findall(r"(?<![\d/.-])(\d\d?)[-/.](\d\d?)[-/.]\d{2,4}(?!\d)", context)]
     evidence = (
         [order for order, side in (("dmy", 0), ("mdy", 1)) if any(pair[side] > 12 for pair in pairs)],
@@ -116,7 +126,7 @@ def _without_words(texts: list[str]) -> list[str]:
     words = {word for word in found if not re.fullmatch(f"{_FILLERS}|[qwM]", word)}
     best: dict[str, int] = {}
     for language in _LANGUAGES.split():
-        if len(best) == len(words) or len(words) > 50:
+        if len(best) == len(words) or len(words) > 40:
             break
         known = {word: month for word in words if (month := _vocabulary(language).get(word)) is not None}
         best = max(best, known, key=len)
@@ -168,7 +178,9 @@ def _day(text: str, order: str) -> date | None:
         numbers = re.findall(r"(?<![M\d])\d+", re.sub(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1 \2 \3", text))
         year_first = len(numbers[0]) == 4 or (order == "ymd" and not month)
         if month:
-            order = "y" if len(numbers) == 1 else "yd" if year_first else "dy"
+            order = (
+                ("y" if text.lstrip().startswith("M") else "Y") if len(numbers) == 1 else "yd" if year_first else "dy"
+            )
         elif len(numbers) == 2:
             # 2024.1 and 1.2024 are more often numbers than months.
             order = "" if re.fullmatch(r"\d+[.,]\d+", text) else "ym" if len(numbers[0]) == 4 else "mY"

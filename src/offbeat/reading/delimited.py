@@ -50,6 +50,9 @@ def plain_table(data: bytes | Path, head: bytes, options: Options) -> Table | No
             schema[str(place)], column = _plain_column(cells, pl.nth(place), options)
             columns.append(column.alias(cells.name))
         skipped = start.lines[0] - 1
+        # A typed column is what notices another table or a repeated header further down, by failing.
+        if set(schema.values()) == {pl.String}:
+            return None
         scan = pl.scan_csv(
             data, has_header=False, separator=start.separator, skip_lines=skipped, schema=schema, glob=False
         )

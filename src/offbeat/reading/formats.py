@@ -49,7 +49,7 @@ def _tables(file: File, options: Options) -> list[Table]:
         if table := delimited.plain_table(file.data, head, options):
             return [table]
     text = delimited.decode(file.read()).removeprefix("\ufeff")
-    if "\0" in text or re.match(r"(?i)\s*(<!doctype|<html|<\?xml|%PDF)", text):
+    if 100 * text.count("\0") > len(text) or re.match(r"(?i)\s*(<!doctype|<html|<\?xml|%PDF)", text):
         raise InputError("This is not a table in CSV, Excel, Parquet or JSON form. Export the data as one of those.")
     return list(_json_tables(_parse_json(text), "")) if _is_json(text) else delimited.text_tables(text)
 

@@ -1,26 +1,32 @@
 """Find the tables in a grid of text: where each starts and ends, its header, and the titles above it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from offbeat.reading.numbers import NUMBER
+from offbeat.reading.names import date_part, distinct_names, is_count
+from offbeat.reading.numbers import MISSING, NUMBER
 from offbeat.reading.table import Table
 from offbeat.reading.totals import is_total
 
 Row = tuple[str | None, ...]
 
+_WORD = r"[^ 0-9,;|\t]{3,}"
 _DATE = (
-    r"[0-9]{1,4}[-/.年년] ?[0-9WQ][-/.0-9月日월일 ]*(?:[T ,]+[0-9]+:[0-9]{2}[^,;|\t]*)?"
-    r"|(?:[^ 0-9,;|\t]+,? )?(?:[0-9]{1,2}[a-z.]*[- /](?:de )?[^ 0-9,;|\t]{3,}[- /](?:de )?|[^ 0-9,;|\t]{3,} [0-9]{1,2}, )[0-9]{2,4}"
+    r"[0-9]{1,4}[-/.年년] ?[0-9WQ][-/.0-9月日월일 ]*(?:[T ,]+[0-9]+(?::[0-9]{2}[^,;|\t]*)?)?"
+    rf"|(?:{_WORD},? )?(?:[0-9]{{1,2}}[a-z.]*[- /](?:de )?{_WORD}[- /](?:de )?|{_WORD} [0-9]{{1,2}}, )[0-9]{{2,4}}"
+    rf"|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* [0-9]{{4}}"
 )
-VALUE = rf"^(?:{NUMBER}|{_DATE}|[0-9][0-9\s.,]*[%€]?)$"
+_VALUE = rf"^(?:{NUMBER}|{_DATE}|[0-9][0-9\s.,]*[%€]?)$"
 _PERIOD = r"(19|20)\d\d([-/]\d\d?){0,2}|\d\d?/\d\d?/\d{2,4}"
+_UNIT = r"\(.*\)|\[.*\]|\W+"
 _COMMENT = r"^(?:#(?:$|[ #=-])|```)"
+_NEAR = 30
+"""How many rows from a table its header, titles and footnotes are looked for."""
 
 
 @dataclass(frozen=True)
@@ -34,181 +40,193 @@ class Grid:
     """For a text file, the number of fields on a line, empty ones included."""
 
 
+@dataclass(frozen=True)
+class _Rows:
+    """A grid's rows that hold something, and what can be told of each from a distance."""
+
+    grid: Grid
+    filled: np.ndarray
+    is_comment: np.ndarray
+    after_break: np.ndarray
+
+    def __getitem__(self, row: int) -> Row:
+        return self.grid.cells.row(min(int(row), len(self.filled) - 1))
+
+    def text(self, start: int, stop: int) -> tuple[str, ...]:
+        return tuple(" ".join(filter(None, self[row])) for row in range(max(start, stop - _NEAR), stop))
+
+
 def is_value(cell: str | None) -> bool:
     """Whether a cell looks like a number or a date, as opposed to a name."""
-    return cell is not None and len(cell) < 60 and re.match(VALUE, cell) is not None
+    return cell is not None and len(cell) < 60 and re.match(_VALUE, cell) is not None
 
 
 def find_tables(grid: Grid) -> list[Table]:
     """Split a grid at each row of names that stands over values."""
-    if grid.cells.is_empty():
+    filled = sum((column.is_not_null().to_numpy() for column in grid.cells), np.zeros(grid.cells.height, np.int32))
+    kept = np.flatnonzero(filled)
+    if len(kept) == 0:
         return []
-    cells = grid.cells.rename({name: str(place) for place, name in enumerate(grid.cells.columns)})
-    filled = cells.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy().astype(np.int64)
-    rows = np.flatnonzero(filled)
-    if len(rows) == 0:
-        return []
-    if len(rows) < len(filled):
-        cells, filled = cells[rows], filled[rows]
-    grid = replace(grid, cells=cells, lines=grid.lines.gather(rows))
-    comment = cells["0"].str.contains(_COMMENT).fill_null(False).to_numpy()
-    after_break = np.r_[True, (np.diff(rows) > 1) | comment[:-1]]
+    if len(kept) < len(filled):
+        grid = replace(grid, cells=_take(grid.cells, kept), lines=grid.lines.gather(kept))
+    is_comment = grid.cells.to_series().str.contains(_COMMENT).fill_null(False).to_numpy()
+    rows = _Rows(grid, filled[kept], is_comment, np.r_[True, (np.diff(kept) > 1) | is_comment[:-1]])
 
-    starts = list(_starts(cells, filled, comment, after_break))
     tables: list[Table] = []
-    above: tuple[str, ...] = ()
-    for (top, header, first), (end, _, _) in pairwise([*starts, (len(rows), None, 0)]):
-        body = np.arange(first, end)[
-            ~comment[first:end] | (filled[first:end] > 1) & (filled[first:end] >= filled[first - 1])
-        ]
-        titles = tuple(
-            " ".join(filter(None, row)) for row in cells[top : first if header is None else header].tail(50).rows()
-        )
-        # A title that holds a date or a number looks like a small table, but still describes the next one.
-        previous = tables[-1] if tables and tables[-1].cells.height < 6 else None
-        if previous and len(days := titles) < 2:
-            titles = (*above, *(" ".join(filter(None, row)) for row in previous.cells.rows()), *days)
-        above = titles
-        tables.append(replace(_table(grid, header, _without_footer(body, grid, filled, after_break)), above=above))
+    earlier = ""
+    for (top, header, first), (end, _, _) in pairwise([*_starts(rows), (len(kept), None, 0)]):
+        above = rows.text(top, first if header is None else header)
+        own = "\n".join(above)
+        # A date range is printed over each table, or once for the file. Beside its label it looks like a small table.
+        context = own if re.search(r"\d{4}|\d/\d", own) else earlier
+        earlier = "\n".join([context[-2000:], *rows.text(first, end)]) if end - first < 6 else context
+        tables.append(replace(_table(rows, header, _body(rows, first, end)), above=above, context=context))
     return _joined(tables)
 
 
-def _wordy_rows(cells: pl.DataFrame, comment: np.ndarray) -> np.ndarray:
-    """The positions of comments and of rows that hold no value."""
-    rows = np.arange(cells.height)
-    for column in cells:
-        if len(rows):
-            part = column if len(rows) == len(column) else column.gather(rows)
-            rows = rows[~part.str.contains(VALUE).fill_null(False).to_numpy()]
-    return np.union1d(rows, np.flatnonzero(comment))
+def _take(cells: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
+    unbroken = len(rows) > 0 and rows[-1] - rows[0] + 1 == len(rows)
+    return cells.slice(int(rows[0]), len(rows)) if unbroken else cells[rows]
 
 
-def _starts(
-    cells: pl.DataFrame, filled: np.ndarray, comment: np.ndarray, after_break: np.ndarray
-) -> Iterator[tuple[int, int | None, int]]:
+def _starts(rows: _Rows) -> Iterator[tuple[int, int | None, int]]:
     """For each table, the positions of its first title, its header if it has one, and its first row."""
-    wordy, height = _wordy_rows(cells, comment), cells.height
-    is_first = np.diff(wordy, prepend=-2) > 1
-    tops, ends = wordy[is_first], wordy[np.roll(is_first, -1)] + 1
-    if len(wordy) == height:
-        widest = int(np.argmax(filled * ~comment))
+    filled, wordy = rows.filled, _wordy(rows)
+    if wordy.all():
+        widest = int(np.argmax(filled * ~rows.is_comment))
         yield 0, widest, widest + 1
         return
-    if len(tops) == 0 or tops[0] > 0:
-        tops, ends = np.r_[0, tops], np.r_[0, ends]
+    # Each run of rows with no value in them that has values after it. The file's start is one, even if empty.
+    steps = np.diff(np.r_[True, wordy].view(np.int8))
+    ends = np.flatnonzero(steps == -1)
+    tops = np.r_[0, np.flatnonzero(steps == 1)][: len(ends)]
     # Rows with a label and no numbers can be legion, and start no table: they are narrower than the next row.
-    breaks = np.r_[0, np.cumsum(after_break)]
-    inside = ends < height
-    tops, ends = tops[inside], ends[inside]
-    possible = (breaks[ends + 1] > breaks[tops]) | (filled[ends - 1] >= filled[ends]) | (filled[tops] >= filled[ends])
+    breaks = np.r_[0, np.cumsum(rows.after_break, dtype=np.int32)]
+    possible = (
+        (breaks[ends + 1] > breaks[tops]) | (2 * filled[ends - 1] > filled[ends]) | (filled[tops] >= filled[ends])
+    )
     for top, end in zip(tops[possible].tolist(), ends[possible].tolist(), strict=True):
-        below = cells.row(end)
-        near = range(max(top, end - 20), end)
-        header = max(near, key=lambda row: _header_score(cells.row(row), below, comment[row]), default=None)
-        if header is not None and 2 * filled[header] < filled[end] + (filled[header] == 1):
-            header = None
-        if header is not None and comment[header] and (filled[header] != filled[end] or filled[end] == 1):
-            header = None
-        unnamed = header is None or any(
-            is_value(cell) and not name for name, cell in zip(cells.row(header), below, strict=True)
-        )
-        if unnamed and end + 1 < height and _heads(below, cells.row(end + 1)):
-            header = end
+        header = _header(rows, top, end)
         if top == 0:
             yield 0, header, end if header is None else header + 1
-        elif header is not None:
-            count = _names_over_values(cells.row(header), cells.row(min(max(end, header + 1), height - 1)))
-            broken = after_break[top : header + 1].any() or header > top
-            if count and (
-                broken or count > 1 or filled[header] != filled[top - 1] or cells.row(header) == cells.row(0)
-            ):
-                yield (
-                    next((row for row in range(top, header) if after_break[row] or comment[row]), top),
-                    header,
-                    header + 1,
-                )
+        elif header is not None and _starts_another(rows, top, header, end):
+            title = next((row for row in range(top, header) if rows.after_break[row] or rows.is_comment[row]), top)
+            yield title, header, header + 1
 
 
-def _names_over_values(row: Row, below: Row) -> int:
-    return sum(
-        cell is not None and not is_value(cell) and is_value(under) for cell, under in zip(row, below, strict=True)
-    )
+def _wordy(rows: _Rows) -> np.ndarray:
+    """Which rows are comments or hold no value. Each column is asked only about the rows still in doubt."""
+    doubtful = np.arange(len(rows.filled))
+    for column in rows.grid.cells:
+        if len(doubtful):
+            cells = column if len(doubtful) == len(column) else column.gather(doubtful)
+            doubtful = doubtful[~cells.str.contains(_VALUE).fill_null(False).to_numpy()]
+    wordy = rows.is_comment.copy()
+    wordy[doubtful] = True
+    return wordy
 
 
-def _header_score(row: Row, below: Row, is_comment: bool) -> tuple[bool, int]:
-    """Higher for the row with the most different names; units in brackets and missing values are not names."""
-    names = {
-        cell
-        for cell, under in zip(row, below, strict=True)
-        if cell and not re.fullmatch(r"\(.*\)|\[.*\]|\W+|n/a", cell)
-    }
-    return not is_comment, len(names)
+def _header(rows: _Rows, top: int, end: int) -> int | None:
+    """The row from `top` on that best names the values in row `end`, which may be that row itself."""
+
+    def score(row: int) -> tuple[bool, int, int, int]:
+        names = _names(rows[row])
+        return not rows.is_comment[row], len(names), sum(map(_is_familiar, names)), row
+
+    below, width = rows[end], rows.filled[end]
+    fitting = [
+        row
+        for row in range(max(top, end - _NEAR), end)
+        if (rows.filled[row] == width > 1 if rows.is_comment[row] else 2 * rows.filled[row] >= width)
+        and any(name and is_value(cell) for name, cell in zip(rows[row], below, strict=True))
+    ]
+    header = max(fitting, key=score, default=None)
+    lone_title = header is not None and rows.filled[header] == 1 < width and rows[header][0] is not None
+    if header is not None and not lone_title:
+        return header
+    return end if _holds_names(below, rows[end + 1]) else None
 
 
-def _heads(row: Row, below: Row) -> bool:
-    """Whether a row that holds values is a header even so, as "Date,0" and "Page,2023,2024" are."""
+def _names(row: Row) -> set[str]:
+    """The cells that could name a column: not values, units, addresses or marks for a missing value."""
+    others = f"{_UNIT}|{MISSING}|(/|https?:).*"
+    return {cell for cell in row if cell and not is_value(cell) and not re.fullmatch(others, cell)}
+
+
+def _is_familiar(name: str) -> bool:
+    return date_part(name) is not None or is_count(name)
+
+
+def _names_over_values(row: Row, below: Row) -> set[str]:
+    return _names(tuple(cell for cell, under in zip(row, below, strict=True) if is_value(under)))
+
+
+def _holds_names(row: Row, below: Row) -> bool:
+    """Whether a row with values in it is a header even so, as "Date,0" and "Page,2023,2024" are."""
     periods = [
         bool(re.fullmatch(_PERIOD, cell or "")) and not re.fullmatch(_PERIOD, under or "")
         for cell, under in zip(row, below, strict=True)
         if is_value(cell)
     ]
-    wide = sum(cell is not None for cell in row) > 1
-    return (
-        wide
-        and not any(map(is_total, row))
-        and (_names_over_values(row, below) > 0 or (len(periods) > 1 and all(periods)))
+    labels = {cell for cell, under in zip(row, below, strict=True) if cell and cell != under and _is_familiar(cell)}
+    return not any(map(is_total, row)) and bool(
+        labels or _names_over_values(row, below) or (periods[1:] and all(periods))
     )
 
 
-def _without_footer(body: np.ndarray, grid: Grid, filled: np.ndarray, after_break: np.ndarray) -> np.ndarray:
-    """Cut off the remarks, and tables with no values, that follow a blank line at the end."""
-    end = len(body)
-    for place in range(len(body) - 1, max(len(body) - 30, 0), -1):
-        row = body[place]
-        if any(map(is_value, grid.cells.row(int(row)))) and not filled[row] == 1 < filled[body[0]]:
+def _starts_another(rows: _Rows, top: int, header: int, end: int) -> bool:
+    """Whether names amid the data start a new table, as opposed to being a row with stray words."""
+    names = _names(rows[end]) if header == end else _names_over_values(rows[header], rows[end])
+    return bool(names) and bool(
+        rows.after_break[top : header + 1].any()
+        or len(names) > 1
+        or rows.filled[header] > rows.filled[max(top - _NEAR, 0) : top].max()
+        or any(map(_is_familiar, names))
+        or rows[header] == rows[0]
+    )
+
+
+def _body(rows: _Rows, first: int, end: int) -> np.ndarray:
+    """A table's rows, without comments and without the remarks and empty tables that follow it."""
+    filled = rows.filled
+    for row in range(end - 1, max(end - _NEAR, first), -1):
+        alone = filled[row] == 1 < filled[first]
+        if any(map(is_value, rows[row])) and not (
+            alone and rows.after_break[row] and " " in rows.text(row, row + 1)[0]
+        ):
             break
-        if after_break[row]:
-            end = place
-    return body[:end]
+        if rows.after_break[row] or (alone and row == end - 1 and len(rows.text(row, end)[0].split()) > 3):
+            end = row
+    is_data = ~rows.is_comment[first:end] | (filled[first:end] >= max(2, filled[first - 1]))
+    return first + np.flatnonzero(is_data)
 
 
-def _table(grid: Grid, header: int | None, body: np.ndarray) -> Table:
-    whole = len(body) > 0 and body[-1] - body[0] + 1 == len(body)
-    cells = grid.cells.slice(int(body[0]), len(body)) if whole else grid.cells[body]
-    lines = grid.lines.gather(body)
-    names = list(grid.cells.row(header)) if header is not None else [None] * cells.width
-    if header is not None and cells.height > 1:
-        first, second = cells.row(0), cells.row(1)
-        if not any(map(is_value, first)) and _names_over_values(first, second):
-            # A row of units, or the second half of a header.
-            names = [name or cell for name, cell in zip(names, first, strict=True)]
-            cells, lines = cells[1:], lines[1:]
-        elif names[0] is None and _names_over_values(first[:1], second[:1]) and not is_total(first[0]):
-            # Adobe leaves the time's header empty and names it in the row of totals.
-            names[0] = first[0]
-    problem = _uneven_line(grid, grid.lines[header], cells, lines) if header is not None and len(lines) else None
-    # A column with no name is padding if it is empty, or holds nothing but the word "Total".
-    kept = [
-        (name, column)
-        for name, column in zip(names, cells, strict=True)
-        if name or (column.count() > (header is not None and column.has_nulls() and cells.height > 2))
-    ]
+def _table(rows: _Rows, header: int | None, body: np.ndarray) -> Table:
+    grid = rows.grid
+    names = [None] * grid.cells.width if header is None else list(rows[header])
+    if header is not None and len(body) > 1 and _are_units(rows[body[0]], rows[body[1]]):
+        names, body = [name or cell for name, cell in zip(names, rows[body[0]], strict=True)], body[1:]
+    if header is not None and len(body) > 1:
+        # Adobe leaves the time's header empty and names it in the row of totals.
+        labels = {cell for cell in _names_over_values(rows[body[0]], rows[body[1]]) if not is_total(cell)}
+        names = [cell if not name and cell in labels else name for name, cell in zip(names, rows[body[0]], strict=True)]
+    cells, lines = _take(grid.cells, body), grid.lines.gather(body)
+    problem = _uneven_line(grid, grid.lines[header], cells, lines) if header is not None and len(body) else None
+    # A column with no name is padding if it is empty, or holds a single remark such as "Grand total".
+    least = 2 if header is not None and len(body) > 2 else 1
+    kept = [(name, column) for name, column in zip(names, cells, strict=True) if name or column.count() >= least]
     names = [name or ("index" if place == 0 and header is not None else "") for place, (name, _) in enumerate(kept)]
     frame = pl.DataFrame([column.alias(name) for name, (_, column) in zip(distinct_names(names), kept, strict=True)])
     return Table(frame, lines, separator=grid.separator, problem=problem)
 
 
-def distinct_names(names: Sequence[str | None]) -> list[str]:
-    """Number the columns that have no name, or the name of an earlier one."""
-    taken: dict[str, None] = {}
-    for place, given in enumerate(names, 1):
-        name = stem = given or f"column_{place}"
-        count = 1
-        while name in taken:
-            count += 1
-            name = f"{stem}_{count}"
-        taken[name] = None
-    return list(taken)
+def _are_units(row: Row, below: Row) -> bool:
+    """Whether the row under a header gives units, or is the header's second half."""
+    cells = [cell for cell in row if cell and not re.fullmatch(MISSING, cell)]
+    if all(re.fullmatch(_UNIT, cell) for cell in cells):
+        return any(re.fullmatch(_UNIT, cell) for cell in cells)
+    over_values = all(is_value(under) for cell, under in zip(row, below, strict=True) if cell in cells)
+    return over_values and not any(map(is_value, row)) and len(row) > 1
 
 
 def _uneven_line(grid: Grid, header_line: int, cells: pl.DataFrame, lines: pl.Series) -> str | None:
@@ -217,7 +235,7 @@ def _uneven_line(grid: Grid, header_line: int, cells: pl.DataFrame, lines: pl.Se
         return None
     width = grid.count_fields(header_line)
     for column in cells.get_columns()[width:]:
-        if len(rows := column.str.contains(VALUE).arg_true()):
+        if column.count() and len(rows := column.str.contains(_VALUE).arg_true()):
             line = lines[rows[0]]
             return (
                 f"Line {line} has {grid.count_fields(line)} fields, but the header has {width}. "
@@ -227,8 +245,8 @@ def _uneven_line(grid: Grid, header_line: int, cells: pl.DataFrame, lines: pl.Se
     if lines[-1] != grid.lines[-1] or fields >= width or any(map(is_total, last)) or len(lines) < 2:
         return None
     is_remark = fields == 1 and not re.match(r"[\d/]", last[0] or "")
-    lost_values = any(is_value(cell) and re.fullmatch(NUMBER, cell) for cell in cells.row(-2))
-    if is_remark or not lost_values or any(grid.count_fields(line) <= fields for line in lines[:-1].tail(1000)):
+    has_numbers = any(is_value(cell) and re.fullmatch(NUMBER, cell) for cell in cells.row(-2))
+    if is_remark or not has_numbers or any(grid.count_fields(line) <= fields for line in lines[:-1].tail(1000)):
         return None
     return (
         f"The file looks cut off: line {lines[-1]} has {fields} of {width} fields. "

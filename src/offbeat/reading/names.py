@@ -1,6 +1,8 @@
 """What a column's name says about it, in the languages that exports commonly come in."""
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 
 import polars as pl
 
@@ -9,16 +11,17 @@ _UNITS = {
     "minute": "minute|minuto|minuut|minuta|минута|分|분",
     "hour": "hour|stunde|hora|heure|ora|uur|godzina|hodina|timme|час|saat|jam|giờ|時間|小时|小時|時|时|시간",
     "week": "week|yearweek|woche|kw|semana|semaine|settimana|tydzień|týden|vecka|uge|неделя|hafta|minggu|tuần|週|周|주",
-    "day": "day|weekday|tag|día|dia|jour|giorno|dag|dzień|den|день|gün|hari|ngày|päivä|日|天|일",
+    "weekday": "weekday|dow|dayofweek|wochentag",
+    "day": "day|tag|día|dia|jour|giorno|dag|dzień|den|день|gün|hari|ngày|päivä|日|天|일",
     "month": "month|yearmonth|monat|mes|mês|mois|mese|maand|miesiąc|měsíc|månad|месяц|ay|bulan|tháng|月|월",
     "quarter": "quarter|quartal|trimestre|kwartaal|квартал",
     "year": "year|yr|jahr|año|ano|année|anno|jaar|rok|år|год|yıl|tahun|năm|年|년",
-    "date": "date|datetime|timestamp|ds|dt|ts|period|datum|fecha|data|dato|дата|tarih|tanggal|日付|日期|날짜",
+    "date": "date|datetime|timestamp|ds|dt|ts|period|datum|fecha|dato|дата|tarih|tanggal|日付|日期|날짜",
 }
 _UNIT_OF = {word: unit for unit, words in _UNITS.items() for word in words.split("|")}
 _ORDINAL = r"n|nth|index|índice|indice|ter|te|nº|[eé]n[eé]simo|ennesim[oa]|n?i?ème|第|目|thứ|ke|й|я"
 _FILLER = rf"{_ORDINAL}|of|the|iso|utc|number|num|no|nr|de|del|do|da|du|la|der|des|event|start|end|y+m*d*h*m*"
-_ID = r"id|ids|uuid|guid|sku|isbn|ean|zip|zipcode|postcode|code|(user|client|customer|account|campaign|page|order)id"
+_ID = r"id|ids|uuid|guid|sku|isbn|ean|zip|zipcode|postcode|code|version|(user|client|customer|account|campaign|page|order)id"
 _ROW_NUMBER = r"|#|index|level_\d+|unnamed: \d+|__index_level_\d+__|\.\.\.1|row|row[ _]?(nr|num|number)|no\.?|nr\.?"
 _ENGLISH_COUNTS = r"clicks|impr|impressions|sessions|users|visits|visitors|views|pageviews|reach|orders|count"
 _CONTINENTAL_COUNTS = (
@@ -33,14 +36,19 @@ def _words(name: str) -> list[str]:
     return re.findall(r"日付|日期|時間|小[时時]|[第目年月日天週周]|[a-zß-ɏḀ-ỿº]+|[^\W\d_a-z]+|\d+", spaced)
 
 
+@lru_cache(maxsize=1024)
 def time_unit(name: str) -> str | None:
     """The finest unit of time that a name mentions: "week" for "ISO week of the year"."""
     units = {_UNIT_OF.get(word) for word in _words(name)}
+    if {"day", "week"} <= units:
+        return "weekday"
     return next((unit for unit in _UNITS if unit in units), None)
 
 
+@lru_cache(maxsize=1024)
 def date_part(name: str) -> str | None:
     """The unit that a column counts, if its name says nothing else: "Hour" does, "Visits per hour" does not."""
+    name = re.sub(r"[(（].*", "", name)
     plain = all(word in _UNIT_OF or re.fullmatch(_FILLER, word) for word in _words(name))
     return time_unit(name) if plain else None
 
@@ -74,8 +82,21 @@ def metric_columns(frame: pl.DataFrame) -> list[str]:
     >>> metric_columns(pl.DataFrame({"Unnamed: 0": [0], "year": [2024], "Campaign ID": [7], "Clicks": [31]}))
     ['Clicks']
     """
-    return [
-        name
-        for name, dtype in frame.schema.items()
-        if dtype.is_numeric() and not (is_id(name) or date_part(name) or re.fullmatch(_ROW_NUMBER, name.lower()))
-    ]
+    return [name for name, dtype in frame.schema.items() if dtype.is_numeric() and is_metric(name)]
+
+
+@lru_cache(maxsize=1024)
+def is_metric(name: str) -> bool:
+    return not (is_id(name) or date_part(name) or re.fullmatch(_ROW_NUMBER, name.lower()))
+
+
+def distinct_names(names: Sequence[str | None]) -> list[str]:
+    """Number the columns that have no name, or the name of an earlier one."""
+    taken: dict[str, int] = {}
+    for place, given in enumerate(names, 1):
+        name = stem = given or f"column_{place}"
+        while name in taken:
+            taken[stem] += 1
+            name = f"{stem}_{taken[stem]}"
+        taken[name] = 1
+    return list(taken)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 
 import polars as pl
 
@@ -24,9 +25,12 @@ _AMOUNT = (
 )
 _CLOCK = r"<?[0-9]+:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?"
 _SECONDS = {"days?|d": 86400, "hours?|hrs?|h|Std": 3600, "minutes?|mins?|Min|m": 60, "seconds?|secs?|Sek|s": 1}
-_SPAN = rf"(?:[0-9]+(?:\.[0-9]+)? ?(?:{'|'.join(_SECONDS)})\.? ?)*[0-9]+(?:\.[0-9]+)? ?(?:min|Min|Sek|sec|[ms])\.?"
+_AMOUNT_OF = r"[0-9]+(?:\.[0-9]+)? ?"
+# "30 days" alone is more often a column's name than a duration.
+_SPAN = rf"(?:(?:{_AMOUNT_OF}(?:{'|'.join(_SECONDS)})\.? ?){{2,4}}|{_AMOUNT_OF}(?:min|Min|Sek|sec|[hms])\.?)"
 NUMBER = rf"(?:{_AMOUNT}|{_CLOCK}|{_SPAN}|[-+]?(?i:inf|infinity))"
 
+_PADDING = " \t\r\n'\u200e\u200f"
 _WRITTEN_WITH = {
     mark: rf"^(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{2,3}})*[{group}][0-9]{{3}})(?:[{mark}][0-9]*)?(?:[eE].+)?$"
     for mark, group in (".,", ",.")
@@ -38,48 +42,44 @@ def is_missing(text: pl.Series) -> pl.Series:
 
 
 def mostly_numbers(cells: list[str]) -> bool:
-    return 2 * sum(re.fullmatch(NUMBER, " ".join(cell.split())) is not None for cell in cells) > len(cells)
-
-
-def shared_mark(columns: Iterable[pl.Series]) -> str | None:
-    """The decimal mark that a table's numbers prove, if they agree."""
-    proven = {mark for column in columns for mark in _proofs(_digits(_tidy(sample(column).cast(pl.String))))}
-    return proven.pop() if len(proven) == 1 else None
+    is_number = re.compile(NUMBER).fullmatch
+    count = sum(len(cell) < 60 and is_number(normalize("NFKC", cell).strip(_PADDING)) is not None for cell in cells)
+    return 2 * count > len(cells)
 
 
 def parse_numbers(text: pl.Series, others: Iterable[pl.Series], separator: str, decimal: str | None) -> Parsed:
     """Read a text column. `others` are its table's numeric columns, which are asked if it cannot settle 1,234."""
-    if sample(text).cast(pl.Int64, strict=False).null_count() == sample(text).null_count():
-        whole = text.cast(pl.Int64, strict=False)
-        if whole.null_count() == text.null_count():
-            return Parsed(whole)
-    plain = text.cast(pl.Float64, strict=False)
-    if plain.null_count() == text.null_count() and sample(text).str.contains(r"\.([0-9]{1,2}|[0-9]{4,})$").any():
-        return Parsed(plain.fill_nan(None))
+    seen = "\n".join(filter(None, sample(text).to_list()))
+    if not re.search(r"[^-\d.%\n]", seen) and ("." not in seen or re.search(r"\.(\d\d?|\d{4,})\b|\b0\.", seen)):
+        bare = text.str.strip_suffix("%") if "%" in seen else text
+        plain = bare.cast(pl.Float64 if "." in seen else pl.Int64, strict=False)
+        if plain.null_count() == text.null_count():
+            return Parsed(plain.fill_nan(None) if "." in seen else plain)
 
     distinct = text.drop_nulls().unique(maintain_order=True)
     tidy = _tidy(distinct)
     digits = _digits(tidy)
-    proofs, doubt = _proofs(digits), None
-    either = digits.str.contains(r"^[1-9][0-9]{0,2}[.,][0-9]{3}$")
-    if len(proofs) == 1:
-        [mark] = proofs
-    elif decimal or not (proofs or either.any()):
-        mark = decimal or "."
-    else:
-        examples = proofs or {mark: digits.filter(either & digits.str.contains(f"[{mark}]")).first() for mark in ".,"}
-        seen = {mark: example for mark, example in examples.items() if example}
-        likely = len(seen) == 1 and (shared_mark(others) or _likely_mark(tidy, digits, *seen, separator=separator))
-        mark = likely or "."
-        if not likely:
-            doubt = (
-                f"Column {text.name!r} has numbers such as {' and '.join(map(quoted, seen.values()))}, so its decimal "
-                'mark cannot be told. Set it with `decimal="."` or `decimal=","`.'
-            )
-    values = _values(tidy, digits, mark)
+    proofs = _proofs(digits)
+    examples = proofs or {
+        mark: example
+        for mark in ".,"
+        if (example := digits.filter(digits.str.contains(f"^[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$")).first())
+    }
+    mark = next(iter(proofs)) if len(proofs) == 1 else decimal
+    if mark is None and len(examples) == 1:
+        mark = _likely_mark(tidy, digits, next(iter(examples)), others, separator)
+    doubt = (
+        f"Column {text.name!r} has numbers such as {' and '.join(map(quoted, examples.values()))}, "
+        "and its decimal mark cannot be told",
+        'Set it with `decimal="."` or `decimal=","`.',
+    )
+    values = _values(tidy, digits, mark or ".")
     bound = tidy.filter(tidy.str.starts_with("<") & values.is_not_null()).first()
-    note = f"In {text.name!r}, a bound such as {quoted(bound)} was read as half of it." if bound else None
-    return Parsed(text.replace_strict(distinct, values, default=None, return_dtype=pl.Float64), doubt, note)
+    return Parsed(
+        text.replace_strict(distinct, values, default=None, return_dtype=pl.Float64),
+        doubt if examples and mark is None else None,
+        f"In {text.name!r}, a bound such as {quoted(bound)} was read as half of it." if bound else None,
+    )
 
 
 def whole_if_possible(numbers: pl.Series) -> pl.Series:
@@ -92,7 +92,7 @@ def whole_if_possible(numbers: pl.Series) -> pl.Series:
 
 def _tidy(text: pl.Series) -> pl.Series:
     """Plain spaces and digits in place of typographic ones, and null for whatever is not a number."""
-    tidy = text.str.normalize("NFKC").str.strip_chars(" \t\r\n'\u200e\u200f")
+    tidy = text.str.normalize("NFKC").str.strip_chars(_PADDING)
     return tidy.set(~tidy.str.contains(f"^{NUMBER}$").fill_null(False), None)  # type: ignore[arg-type]
 
 
@@ -109,19 +109,24 @@ def _proofs(digits: pl.Series) -> dict[str, object]:
     return {mark: example for mark, example in proofs.items() if example}
 
 
-def _likely_mark(tidy: pl.Series, digits: pl.Series, seen: str, *, separator: str) -> str | None:
+def _likely_mark(
+    tidy: pl.Series, digits: pl.Series, seen: str, others: Iterable[pl.Series], separator: str
+) -> str | None:
     """The decimal mark of a column in which the mark `seen` always has three digits after it."""
     as_thousands = "," if seen == "." else "."
-    bare = digits.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
     if tidy.str.contains("%").any():
         return seen
+    # A semicolon is the separator of places that write a decimal comma, though not only of those.
+    if is_count(tidy.name, continental=seen == "." and separator != ";"):
+        return as_thousands
+    proven = {mark for other in others for mark in _proofs(_digits(_tidy(sample(other).cast(pl.String))))}
+    if len(proven) == 1:
+        return proven.pop()
     # 1.057 among values such as 994 carries on from them.
+    bare = digits.cast(pl.Int64, strict=False)
     if 2 * (bare >= 100).sum() > (bare > 0).sum():
         return as_thousands
-    # A semicolon is the separator of places that write a decimal comma, but not only of those.
-    if separator == ";":
-        return as_thousands if is_count(tidy.name) else None
-    return "," if seen == "." and is_count(tidy.name, continental=True) else "."
+    return None if separator == ";" else "."
 
 
 def _values(tidy: pl.Series, digits: pl.Series, mark: str) -> pl.Series:
@@ -138,7 +143,7 @@ def _values(tidy: pl.Series, digits: pl.Series, mark: str) -> pl.Series:
         value = pl.when(text.str.contains(":")).then(clock).otherwise(value)
     if tidy.str.contains(f"^{_SPAN}$").any():
         span = sum(
-            text.str.extract(rf"([0-9]+(?:\.[0-9]+)?) ?(?:{unit})").cast(pl.Float64).fill_null(0) * seconds
+            text.str.extract(rf"([0-9.]+) ?(?:{unit})").cast(pl.Float64, strict=False).fill_null(0) * seconds
             for unit, seconds in _SECONDS.items()
         )
         value = pl.when(text.str.contains(f"^{_SPAN}$")).then(span).otherwise(value)

@@ -1,12 +1,13 @@
 """Times that are held as numbers: 20240205, 202402, offsets from a start date, and parts in separate columns."""
 
+import re
 from collections.abc import Mapping
 from datetime import date
 
 import polars as pl
 
 from offbeat.reading.days import days_in, month_numbers
-from offbeat.reading.names import date_part, is_clock, is_offset, time_unit
+from offbeat.reading.names import date_part, is_clock, is_metric, is_offset, time_unit
 from offbeat.reading.table import is_text, sample
 from offbeat.reading.times import CLOCK, dates_if_possible, time_of_day
 
@@ -24,18 +25,27 @@ def numbers_as_times(numbers: pl.Series, above: str, *, padded: bool, chosen: bo
         return None
     low, middle, high = seen[0], seen[len(seen) // 2], seen[-1]
     name, unit = numbers.name, time_unit(numbers.name)
-    if (padded or is_offset(name)) and low >= 0 and high < 1e6 and (span := days_in(above)[-2:]):
-        return _from_start(numbers, min(span), max(span), unit)
-    named = chosen or unit is not None or is_clock(name)
+    if (padded or is_offset(name)) and low >= 0 and high < 1e6:
+        # Google writes the range like 20240205, and any other date above the table is the day of the export.
+        span = days_in(" ".join(re.findall(r"\b\d{8}\b", above)))[-2:] or days_in(above)[-2:]
+        return _from_start(numbers, min(span), max(span), unit) if span else None
+    named = chosen or date_part(name) is not None or is_clock(name)
     for digits in (6, 8, 10, 12, 14):
-        if 1970 <= middle / 10 ** (digits - 4) < 2100 and (named or digits > 6) and middle.is_integer():
+        if 1970 <= middle / 10 ** (digits - 4) < 2100 and (named or unit or digits > 6) and middle.is_integer():
             # A metric can stray into this range, but then most of its values are no dates.
             fitting = _from_digits(sample(numbers).drop_nulls(), digits, unit).is_not_null()
             if fitting.sum() > 0.8 * len(fitting) if named else fitting.all() and len(seen) > 2:
                 return _from_digits(numbers, digits, unit)
+    # A spreadsheet's serial numbers for days are known by their name, or by running on from one day to the next.
+    running = (
+        len(seen) > 6
+        and 40000 < low <= high < 50000
+        and is_metric(name)
+        and (numbers.cast(pl.Float64).diff().abs() == 1).all()
+    )
+    if _EXCEL_1970 <= low <= high < 73000 and (chosen or date_part(name) or running):
+        return _from_epoch(((numbers.cast(pl.Float64) - _EXCEL_1970) * 86400).round(), 1e6)
     if chosen or date_part(name) or is_clock(name):
-        if _EXCEL_1970 <= low <= high < 73000 and (chosen or date_part(name)):
-            return _from_epoch(((numbers.cast(pl.Float64) - _EXCEL_1970) * 86400).round(), 1e6)
         for per_second in (1, 1e3, 1e6, 1e9):
             if 6e8 < low / per_second <= high / per_second < 4e9:
                 return _from_epoch(numbers, 1e6 / per_second)
@@ -50,17 +60,21 @@ def from_parts(columns: Mapping[str, pl.Series]) -> tuple[pl.Series, list[str]] 
         return None
     units = next(
         units
-        for units in (["month", "day"], ["week"], ["month"], ["quarter"], [])
+        for units in (["month", "day"], ["week"], ["month"], ["quarter"], ["day"], [])
         if all(unit in parts for unit in units)
     )
     year = parts["year"].cast(pl.String)
     if units == ["week"]:
         dates = _weeks(parts["year"], parts["week"])
+    elif units == ["day"]:
+        dates = (year + "-" + parts["day"].cast(pl.String)).str.to_date("%Y-%j", strict=False)
     else:
         month = parts["month"] if "month" in units else 3 * parts["quarter"] - 2 if units else None
         day = parts["day"].cast(pl.String) if "day" in units else "1"
         text = year + "-" + ("1" if month is None else month.cast(pl.String)) + "-" + day
         dates = text.str.to_date("%Y-%m-%d", strict=False)
+    if 2 * dates.count() < len(dates):
+        return None
     return dates, [named[unit].name for unit in ("year", *units)]
 
 

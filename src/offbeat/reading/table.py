@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-SAMPLE = 90
+from offbeat.errors import InputError
+
+# Unevenly spaced, or a table with a row per day and page could show the same page every time.
+_SAMPLE = np.linspace(0, 1, 60) ** 1.5
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,10 @@ class Options:
     decimal: str | None = None
     compact: bool = False
 
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'The decimal mark cannot be {self.decimal!r}. Use `decimal="."` or `decimal=","`.')
+
 
 @dataclass(frozen=True)
 class Table:
@@ -29,6 +36,8 @@ class Table:
     """Each row's line in the file, if it has lines."""
     above: tuple[str, ...] = ()
     """The titles and comments over the header."""
+    context: str = ""
+    """The text above the table that gives its range of dates, if any does."""
     member: str = ""
     """The file in an archive or folder, or the sheet in a workbook."""
     separator: str = ""
@@ -45,8 +54,8 @@ class Parsed:
     """A column read as numbers or times, with null where a cell could not be read."""
 
     values: pl.Series
-    doubt: str | None = None
-    """Why `values` is only one of several possible readings."""
+    doubt: tuple[str, str] | None = None
+    """Why `values` is only one of several possible readings, and how to settle it."""
     note: str | None = None
 
 
@@ -62,12 +71,12 @@ class Reading:
 
 def sample(column: pl.Series) -> pl.Series:
     """Cells from all along a column, so that judging a long one costs no more than judging a short one."""
-    if len(column) <= SAMPLE:
+    if len(column) <= 2 * len(_SAMPLE):
         return column
-    # An irregular stride, or a table with a row per day and page could show the same page every time.
-    rows = (np.linspace(0, 1, SAMPLE) ** 1.5 * (len(column) - 1)).astype(np.int64)
+    rows = (_SAMPLE * (len(column) - 1)).astype(np.uint32)
+    # Gathering from a column in many pieces would first copy it into one.
     if column.n_chunks() > 1:
-        return pl.Series(column.name, [column[row] for row in rows.tolist()], column.dtype)
+        return pl.concat([column.slice(row, 1) for row in rows.tolist()], rechunk=True)
     return column.gather(rows)
 
 

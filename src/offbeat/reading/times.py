@@ -13,6 +13,14 @@ CLOCK = (
 )
 _ZONE = r"\s?(?P<utc>Z|UTC|GMT)?(?:(?P<hours>[-+][0-9]{1,2}):?(?P<minutes>[0-9]{2})?)?(?: \(?[A-Z]{2,5}\)?|\[.*\])?"
 _STAMP = rf"^(?P<day>.*?)[T\s,]+{CLOCK}{_ZONE}$"
+# Other ways to write a clock, and the usual way that each is turned into.
+_CLOCK_SPELLINGS = {
+    r"(\dT\d\d)(Z?)$": "${1}:00${2}",
+    r"(\d{8}T\d\d)(\d\d)(\d\d)": "${1}:${2}:${3}",
+    r"( \d\d?)\s?([AaPp][Mm])$": "${1}:00${2}",
+    r"(?:上午|午前|오전) ?([\d:]+)$": " ${1}am",
+    r"(?:下午|午後|오후) ?([\d:]+)$": " ${1}pm",
+}
 _ISO_FORMATS = {
     r"\d{4}-\d\d-\d\d": "%Y-%m-%d",
     r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?": "%Y-%m-%dT%H:%M:%S%.f",
@@ -37,11 +45,24 @@ def iso_times(cells: list[str], column: pl.Expr, *, strict: bool) -> pl.Expr | N
     return None
 
 
-def mostly_times(cells: list[str]) -> bool:
-    days = [stamp["day"] if (stamp := re.match(_STAMP, cell)) else cell for cell in cells if len(cell) < 80]
-    days = [day for day in days if might_be_day(day)][:: 1 + len(cells) // 20]
-    enough = len(cells) / (1 + len(cells) // 20) / 2
-    return len(days) >= enough and sum(day is not None for day in read_days(days)[0]) >= enough
+def share_of_times(cells: list[str]) -> float:
+    """The share of a column's sampled cells that are dates or times."""
+    cells = cells[:: 1 + len(cells) // 20]
+    if not any(re.search(r"\d{4}|\d[-/.]\d+[-/.]\d|\w[- /']\d\d$", cell) for cell in cells):
+        return 0
+    days = [day for day in _split(pl.Series(cells))[0].to_list() if might_be_day(day)]
+    return sum(day is not None for day in read_days(days)[0]) / len(cells) if days else 0
+
+
+def _split(text: pl.Series) -> tuple[pl.Series, pl.DataFrame | None]:
+    """Each cell's day, and the parts of its clock and zone if any cell has one."""
+    for spelling, usual in _CLOCK_SPELLINGS.items():
+        if any(re.search(spelling, cell) for cell in sample(text).to_list()):
+            text = text.str.replace(spelling, usual)
+    if not text.str.contains(":", literal=True).any():
+        return text, None
+    stamps = text.str.extract_groups(_STAMP).struct.unnest()
+    return stamps["day"].fill_null(text), stamps
 
 
 def parse_times(text: pl.Series, dayfirst: bool | None, context: str) -> Parsed:
@@ -52,17 +73,15 @@ def parse_times(text: pl.Series, dayfirst: bool | None, context: str) -> Parsed:
             return Parsed(dates_if_possible(times))
 
     distinct = text.drop_nulls().unique(maintain_order=True)
-    days = distinct.str.strip_chars()
-    stamps = days.str.extract_groups(_STAMP).struct.unnest() if days.str.contains(":").any() else None
-    if stamps is not None:
-        days = stamps["day"].fill_null(days)
+    days, stamps = _split(distinct.str.strip_chars())
     spellings = days.unique(maintain_order=True)
     read, doubt = read_days(spellings.to_list(), dayfirst, context)
     times = days.replace_strict(spellings, pl.Series(read, dtype=pl.Date), return_dtype=pl.Date)
     if stamps is not None:
         times = _zoned(dates_if_possible(times.cast(pl.Datetime("us")) + time_of_day(stamps)), stamps)
     values = text.replace_strict(distinct, times, default=None, return_dtype=times.dtype)
-    return Parsed(values, doubt and f"Column {text.name!r} {doubt}")
+    fix = "Choose with `dayfirst=True` (day first) or `dayfirst=False` (month first)."
+    return Parsed(values, (f"Column {text.name!r} {doubt}", fix) if doubt else None)
 
 
 def time_of_day(clocks: pl.DataFrame) -> pl.Series:
