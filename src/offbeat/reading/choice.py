@@ -16,13 +16,14 @@ Parts = list[Typed]
 
 def choose(tables: list[Typed], wanted: str | None, options: Options, in_folder: bool) -> tuple[Parts, list[str]]:
     """The table to read, and notes that say which it is."""
+    # A few lines with no header beside real tables are a title with its values, such as "Followers,5120".
+    tables = [table for table in tables if table.frame.height > 5 or "column_1" not in table.frame] or tables
     if wanted is not None:
         tables = _matching(tables, wanted)
     groups = _grouped(tables) if in_folder else [[table] for table in tables]
     candidates = dict(zip(_labels([parts[0] for parts in groups]), groups, strict=True))
     taken = _best(candidates, options)
     notes = [f"Read {len(candidates[taken]):,} files as one table."] if len(candidates[taken]) > 1 else []
-    # Settings and titles beside their values look like tables too, but are not worth a mention.
     others = [label for label, parts in candidates.items() if label != taken and metric_columns(parts[0].frame)]
     if others:
         notes.append(f"Took the table {taken!r}. Pick another with `table=`: {_listed(others)}.")
@@ -49,10 +50,12 @@ def _labels(tables: list[Typed]) -> list[str]:
 def _matching(tables: list[Typed], wanted: str) -> list[Typed]:
     """The tables that `table=` names exactly, or else in part."""
     labels, key = _labels(tables), " ".join(wanted.casefold().split())
-    if wanted in labels:
-        return [tables[labels.index(wanted)]]
+    names = [
+        [name.casefold() for name in (label, *_names(table.source))]
+        for label, table in zip(labels, tables, strict=True)
+    ]
     for fits in (lambda name: key == name, lambda name: key in name):
-        if matches := [table for table in tables if any(fits(name.casefold()) for name in _names(table.source))]:
+        if matches := [table for table, own in zip(tables, names, strict=True) if any(map(fits, own))]:
             return matches
     raise InputError(f"There is no table {wanted!r}. With `table=`, pick one of: {_listed(labels)}.")
 

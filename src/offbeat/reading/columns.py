@@ -122,7 +122,8 @@ def _parse_columns(table: Table, options: Options, elsewhere: str) -> dict[str, 
                     found = numbers
         elif cells and name not in options.value:
             is_named = name == options.time or names.date_part(name) == "date"
-            if share_of_times(cells) >= (0.1 if is_named else 0.5):
+            in_figures = is_named and re.fullmatch(r"\d+[-/]\d+[-/]\d+", cells[0])
+            if in_figures or share_of_times(cells) >= (0.1 if is_named else 0.5):
                 context = "\n".join([table.context, elsewhere, slashed_dates(table.cells)])
                 found = parse_times(column.cast(pl.String), options.dayfirst, context)
             elif {cell.lower() for cell in cells} <= {"true", "false"}:
@@ -170,7 +171,7 @@ def _find_time(typed: Typed, options: Options) -> None:
         column
         for name, column in columns.items()
         if column.dtype in (pl.Date, pl.Datetime) and options.time in (None, name) and column.count()
-        if 2 * column.count() >= len(column) or name == options.time or names.date_part(name)
+        if 2 * column.count() >= len(column) or name in (options.time, frame.columns[0]) or names.date_part(name)
     ]
     if len(dated) > 1 and names.metric_columns(frame):
         # Not the day of the export, which is the same on every row, nor a day of publication beside a plain "Date".
@@ -188,10 +189,24 @@ def _find_time(typed: Typed, options: Options) -> None:
             if is_text(column) and names.date_part(name) in ("date", "day") and re.search(r"\d", str(column.last())):
                 typed.notes.append(f"Column {name!r} was kept as text: {quoted(column.last())} is not a whole date.")
         return
+    if times.has_nulls() and times.name in frame:
+        times = _filled_down(times, typed)
     if clocked := with_clock(times, columns):
         times = clocked[0].alias(times.name)
         typed.notes.append(f"The time of day in {clocked[1]!r} was added to {times.name!r}.")
     typed.frame, typed.time = _with(frame, {times.name: times}), times.name
+
+
+def _filled_down(times: pl.Series, typed: Typed) -> pl.Series:
+    """A pivot table writes each date once, beside the first of its labels."""
+    labels = [column.is_not_null() for column in typed.frame if is_text(column)]
+    if not labels or times[0] is None or not names.metric_columns(typed.frame):
+        return times
+    below = typed.source.cells[times.name].is_null() & pl.select(pl.any_horizontal(labels)).to_series()
+    if 3 * below.sum() < len(times):
+        return times
+    typed.notes.append(f"Empty cells of {times.name!r} were given the date above them.")
+    return times.forward_fill().zip_with(below, times)
 
 
 def _settled(typed: Typed, name: str, parsed: Parsed, options: Options) -> pl.Series:

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
 
 from offbeat.reading.table import quoted
 
@@ -17,7 +17,10 @@ Days = list[date | None]
 _LANGUAGES = "en es pt de fr it nl pl ru tr id sv da no fi cs uk ro hu el ca sk bg ms he ar hi hr sl lt lv et"
 _ENGLISH_MONTHS = "january february march april may june july august september october november december"
 _ENGLISH_DAYS = "monday tuesday wednesday thursday friday saturday sunday"
-_FILLERS = r"de|del|of|the|at|um|à|às|st|nd|rd|th|er|º|°|г|р|week|semana|semaine|woche|vom|du|from|feira|ngày|năm|thứ|cn|[年月日년월일火水木金土화수목금토]+|[周星].*"
+_FILLERS = (
+    r"de|del|den|du|of|the|at|um|à|às|st|nd|rd|th|er|o|г|р|week|semana|semaine|woche|vom|from|feira"
+    r"|ngày|năm|thứ|cn|hai|ba|tư|sáu|bảy|chủ|nhật|[年月日火水木金土曜년월일화수목금토요]+|日?[周星].*"
+)
 _WORD = r"[^\d\s.,/'’()\-]+"
 _WRITTEN_DAY = (
     r"(?<!\d)(?:(?:19|20)\d{6}|\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?\.? (?:de )?\w+\.? (?:de )?\d{4}"
@@ -153,18 +156,19 @@ def _vocabulary(language: str) -> dict[str, int]:
 
 
 def _calendar_names(language: str) -> Iterator[tuple[str, int]]:
+    # English is the commonest by far, and loading any locale takes longer than reading a small file.
     if language == "en":
         yield from ((name, 0) for name in _ENGLISH_DAYS.split())
         yield from ((name, month) for month, name in enumerate(_ENGLISH_MONTHS.split(), 1))
-        yield "mrz", 3  # German Excel's March, which the locale data lacks.
         return
     from babel import Locale
 
     locale = Locale(language)
     for kind, names in ((0, locale.days), (1, locale.months)):
-        for width in ("wide", "abbreviated"):
-            for context in ("format", "stand-alone"):
-                yield from ((name, kind * number) for number, name in names[context][width].items())
+        for width, context in product(("wide", "abbreviated"), ("format", "stand-alone")):
+            yield from ((name, kind * number) for number, name in names[context][width].items())
+    if language == "de":
+        yield "Mrz", 3  # As Excel writes it.
 
 
 def _day(text: str, order: str) -> date | None:

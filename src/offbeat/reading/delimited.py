@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice, pairwise, zip_longest
 from pathlib import Path
@@ -11,6 +11,7 @@ import polars as pl
 
 from offbeat.errors import InputError
 from offbeat.reading.layout import Grid, find_tables, is_value
+from offbeat.reading.numbers import NUMBER
 from offbeat.reading.table import Options, Table
 from offbeat.reading.times import iso_times
 
@@ -31,13 +32,30 @@ def decode(raw: bytes) -> str:
 
 
 def text_tables(text: str) -> list[Table]:
+    return grid_tables(_grid(text))
+
+
+def grid_tables(grid: Grid) -> list[Table]:
+    """A grid's tables, also where a spreadsheet that expected another separator has put whole lines in one column."""
+    used = [column for column in grid.cells if column.count()]
+    if len(used) == 1:
+        head = [cell[:1000].replace("\n", " ").replace("\r", " ") for cell in used[0].drop_nulls().head(60)]
+        separator = _separator("\n".join(head))
+        has_values = [any(map(is_value, row)) for row in _reader(head, separator) if len(row) > 1]
+        if separator != " " and len(head) <= 2 * sum(has_values) < 2 * len(has_values):
+            grid = _grid(used[0].fill_null("").str.join("\n").item())
+    return find_tables(grid)
+
+
+def _grid(text: str) -> Grid:
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE):
+    if declared := re.match(r'"?sep=([^"\w \n])"?[,;\t]*\n', text, re.IGNORECASE):
         text = text[declared.end() - 1 :]
     # A spreadsheet that saves the file again keeps the line and changes the separator, so it only breaks ties.
-    separator = _separator(_lines(text[:HEAD])[:60], declared[1] if declared else "\t")
+    separator = _separator(text, declared[1] if declared else "\t")
     grid = (len(text) > LARGE and _split_quickly(text, separator)) or _split(text, separator)
-    return find_tables(replace(grid, cells=grid.cells.select(pl.all().str.strip_chars().replace("", None))))
+    trimmed = pl.all().str.strip_chars()
+    return replace(grid, cells=grid.cells.select(pl.when(trimmed != "").then(trimmed)))
 
 
 def plain_table(data: bytes | Path, head: bytes, options: Options) -> Table | None:
@@ -51,7 +69,7 @@ def plain_table(data: bytes | Path, head: bytes, options: Options) -> Table | No
             columns.append(column.alias(cells.name))
         skipped = start.lines[0] - 1
         # A typed column is what notices another table or a repeated header further down, by failing.
-        if set(schema.values()) == {pl.String}:
+        if set(schema.values()) == {pl.String} or start.separator == " ":
             return None
         scan = pl.scan_csv(
             data, has_header=False, separator=start.separator, skip_lines=skipped, schema=schema, glob=False
@@ -90,25 +108,24 @@ def _reader(lines: Iterable[str], separator: str) -> "csv.Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _separator(lines: Sequence[str], favourite: str) -> str:
-    """The separator that sets the most values free, and then splits the most lines."""
-    lines = [line for line in lines if line.strip() and not line.startswith("# ")]
+def _separator(text: str, favourite: str = "\t") -> str:
+    """The separator that sets the most values free, and then splits the most lines; a tab for a single column."""
+    lines = [line.strip(" \n") for line in _lines(text[:HEAD])[:60] if line.strip() and not line.startswith("# ")]
 
     def score(separator: str) -> tuple[int, int]:
         rows = [row for row in _reader(lines, separator) if len(row) > 1]
         return sum(is_value(cell.strip()) for row in rows for cell in row[:20]), len(rows)
 
-    present = [
-        mark for mark in dict.fromkeys(f"{favourite}\t;|,") if mark not in '" ' and any(mark in line for line in lines)
-    ]
-    separator = max(present, key=score) if len(present) > 1 else next(iter(present), ",")
+    present = [mark for mark in dict.fromkeys(f"{favourite}\t;|,") if any(mark in line for line in lines)]
+    if not present:
+        aligned = len({len(line.split()) for line in lines}) == 1 and not all(map(is_value, lines[1:]))
+        return " " if aligned and 2 * score(" ")[0] >= len(lines) else "\t"
     # One column of numbers such as 3,5 or 1,234 is not two columns, unless a header or a counter says so.
-    numbers = [re.fullmatch(r"(-?\d+)(?:[.,]\d+)*%?", line.strip()) for line in lines]
-    if separator == "," and len(lines) > 1 and all(numbers[1:]) and (numbers[0] or "," not in lines[0]):
-        counts = numbers[0] and all(a and b and float(b[1]) - float(a[1]) == 1 for a, b in pairwise(numbers))
-        if not counts and all(is_value(line.strip()) for line in lines[1:]):
-            return "\t"
-    return separator
+    if present == [","] and all(re.fullmatch(NUMBER, line) for line in lines if "," in line):
+        firsts = [line.partition(",")[0] for line in lines]
+        counts = all(a.isdecimal() and b.isdecimal() and float(b) - float(a) == 1 for a, b in pairwise(firsts))
+        return "," if counts and "," in lines[0] else "\t"
+    return max(present, key=score) if len(present) > 1 else present[0]
 
 
 def _split(text: str, separator: str) -> Grid:
@@ -135,7 +152,7 @@ def _split(text: str, separator: str) -> Grid:
 
 def _split_quickly(text: str, separator: str) -> Grid | None:
     """The same grid from Polars, or None if the quoting is too loose for it."""
-    if f'{separator} "' in text or text.count('"') % 2:
+    if separator == " " or f'{separator} "' in text or text.count('"') % 2:
         return None
     head = list(_reader(_lines(text[:HEAD]), separator))
     width = max(map(len, head))

@@ -18,7 +18,6 @@ from offbeat.reading.table import Options, Table
 
 MANY_ROWS = 200_000
 MAX_SHEET_CELLS = 50_000_000
-_MAX_JSON_DEPTH = 20
 
 
 def tables_in(file: File, options: Options) -> list[Table]:
@@ -75,10 +74,12 @@ def _workbook(file: File) -> Iterator[Table]:
             exact = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
             cells = pl.DataFrame([_exact(*pair) for pair in zip(text, exact, strict=True)])
             grid = Grid(cells, pl.int_range(1, cells.height + 1, eager=True))
-            yield from (replace(table, member=name) for table in find_tables(grid))
+            yield from (replace(table, member=name) for table in delimited.grid_tables(grid))
 
 
 def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    # A time of day or a duration comes with the day on which spreadsheets begin to count.
+    text = text.str.strip_prefix("1899-12-31 ")
     rounded = (text.cast(pl.Float64, strict=False) != numbers) & text.str.contains(r"^-?[0-9.]+$")
     return text.zip_with(~rounded.fill_null(False), numbers.cast(pl.String)).str.strip_chars().replace("", None)
 
@@ -125,44 +126,46 @@ def _json_tables(node: Any, path: str) -> Iterator[Table]:
     """Every list of records, list of rows or set of equally long columns, named by the keys that lead to it."""
     if isinstance(node, list) and node:
         if isinstance(node[0], list):
-            yield from (replace(table, member=path) for table in find_tables(_grid(node)))
+            rows = _flat(pl.Series("row", node, pl.List(pl.String), strict=False).to_frame())
+            tables = find_tables(Grid(rows, pl.int_range(1, rows.height + 1, eager=True)))
+            yield from (replace(table, member=path, lines=None) for table in tables)
+        elif isinstance(node[0], dict):
+            yield Table(_flat(pl.from_dicts(node, infer_schema_length=None, strict=False)), member=path)
         else:
-            frame = pl.from_dicts(node, infer_schema_length=None, strict=False) if isinstance(node[0], dict) else None
-            yield Table(
-                _flat(pl.DataFrame({path or "column_1": node}, strict=False) if frame is None else frame), member=path
-            )
+            yield Table(pl.DataFrame({path or "column_1": node}, strict=False), member=path)
     elif isinstance(node, dict) and node:
-        values = list(node.values())
-        if isinstance(node.get("columns"), list) and isinstance(node.get("data"), list):
-            yield from _json_tables([node["columns"], *node["data"]], path)
-        elif all(
-            isinstance(value, list) and _are_cells(value[:1]) and len(value) == len(values[0]) for value in values
-        ):
+        if rows := _as_rows(node, is_root=not path):
+            yield from _json_tables(rows, path)
+        elif all(isinstance(cells, list) and _are_cells(cells[:1]) for cells in node.values()):
             yield Table(pl.DataFrame(node, strict=False), member=path)
-        elif all(
-            isinstance(value, dict) and _are_cells(value.values()) and value.keys() == values[0].keys()
-            for value in values
-        ):
-            keys = list(values[0])
-            by_column = len(keys) > len(node) or all(key[:1].isdigit() for key in keys)
-            columns = {"index": keys} | {name: [cells[key] for key in keys] for name, cells in node.items()}
-            yield from _json_tables(columns if by_column else [{"index": key} | row for key, row in node.items()], path)
-        elif not path and _are_cells(values):
-            is_series = all(key[:1].isdigit() for key in node)
-            yield from _json_tables({"index": list(node), "value": values} if is_series else [node], path)
         else:
-            for key, value in node.items():
-                yield from _json_tables(value, f"{path}.{key}".lstrip("."))
+            for key, child in node.items():
+                yield from _json_tables(child, f"{path}.{key}".lstrip("."))
+
+
+def _as_rows(node: dict[str, Any], *, is_root: bool) -> list[Any] | None:
+    """An object's rows, if it is a table in one of the forms that pandas and Matomo write."""
+    if isinstance(node.get("columns"), list) and isinstance(node.get("data"), list):
+        return [node["columns"], *node["data"]]
+    if _are_numbered(node):
+        return [
+            {"index": key} | (row if isinstance(row, dict) else {"value": row} if row else {})
+            for key, row in node.items()
+        ]
+    if all(isinstance(cells, dict) and _are_numbered(cells) for cells in node.values()):
+        return [
+            {"index": key} | {name: cells.get(key) for name, cells in node.items()} for key in next(iter(node.values()))
+        ]
+    return [node] if is_root and _are_cells(node.values()) else None
+
+
+def _are_numbered(node: dict[str, Any]) -> bool:
+    """Whether an object's keys are dates or positions, and not names."""
+    return all(key[:1].isdigit() for key in node)
 
 
 def _are_cells(values: Any) -> bool:
     return not any(isinstance(value, list | dict) for value in values)
-
-
-def _grid(rows: list[Any]) -> Grid:
-    lists = pl.Series(rows, dtype=pl.List(pl.String), strict=False)
-    cells = _flat(lists.to_frame("row"))
-    return Grid(cells, pl.int_range(1, cells.height + 1, eager=True))
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:

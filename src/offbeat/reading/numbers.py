@@ -15,7 +15,7 @@ MISSING = (
     r"|\(not set\)|\(other\)|#[a-z/0]{2,9}[!?]|#n/[ad]|#nv)"
 )
 _CURRENCY = (
-    r"[A-Z]{0,3}[$¢£¥฿₠-₿]|[Kk]r\.?|zł|Kč|Ft|lei|Rp|Rs\.?|RM|TL|руб\.?|грн|円|元|원|đ|S/|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD"
+    r"[A-Z]{0,3}[$¢£¥฿₠-₿]|[Kk]r\.?|zł|Kč|Ft|lei|Rp\.?|Rs\.?|RM|TL|руб\.?|грн|円|元|원|đ|S/|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD"
     r"|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|TRY|RUB|UAH|INR|PKR|BDT|IDR|MYR|SGD|HKD|TWD|KRW|THB|VND|PHP|BRL|MXN|ARS|CLP|COP"
     r"|PEN|ZAR|NGN|KES|EGP|MAD|AED|SAR|ILS"
 )
@@ -98,7 +98,7 @@ def _tidy(text: pl.Series) -> pl.Series:
 
 def _digits(tidy: pl.Series) -> pl.Series:
     """The digits and marks of each amount; null for durations."""
-    found = tidy.str.extract(r"^[^0-9]*?([.,]?[0-9][0-9 '’.,]*(?:[eE][-+]?[0-9]+)?)[^0-9]*$")
+    found = tidy.str.extract(r"^(?:[^0-9]*[a-z]\.)?[^0-9]*?([.,]?[0-9][0-9 '’.,]*(?:[eE][-+]?[0-9]+)?)[^0-9]*$")
     return found.str.replace_many([" ", "'", "’"], [""])
 
 

@@ -58,7 +58,8 @@ def find_files(source: Source) -> list[File]:
         if stream is None:
             raise InputError("Standard input is closed. Name a file instead.")
         content = (getattr(stream, "buffer", stream) if stream is sys.stdin else stream).read()
-        return [File("", content.encode() if isinstance(content, str) else bytes(content))]
+        # Text is already decoded, and the byte-order mark keeps it from being guessed at again.
+        return [File("", content.encode("utf-8-sig") if isinstance(content, str) else bytes(content))]
     text = os.fspath(source)
     if re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+://", text):
         raise InputError(f"{text!r} is a URL, and offbeat never uses the network. Download the file and name the copy.")

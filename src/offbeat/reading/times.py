@@ -48,7 +48,7 @@ def iso_times(cells: list[str], column: pl.Expr, *, strict: bool) -> pl.Expr | N
 def share_of_times(cells: list[str]) -> float:
     """The share of a column's sampled cells that are dates or times."""
     cells = cells[:: 1 + len(cells) // 20]
-    if not any(re.search(r"\d{4}|\d[-/.]\d+[-/.]\d|\w[- /']\d\d$", cell) for cell in cells):
+    if not any(might_be_day(re.split(r"\d:", cell)[0]) for cell in cells):
         return 0
     days = [day for day in _split(pl.Series(cells))[0].to_list() if might_be_day(day)]
     return sum(day is not None for day in read_days(days)[0]) / len(cells) if days else 0
@@ -67,21 +67,37 @@ def _split(text: pl.Series) -> tuple[pl.Series, pl.DataFrame | None]:
 
 def parse_times(text: pl.Series, dayfirst: bool | None, context: str) -> Parsed:
     """Read a text column as dates, or as times if any cell has a time of day."""
-    if (quick := iso_times(sample(text).drop_nulls().to_list(), pl.first(), strict=False)) is not None:
-        times = text.to_frame().select(quick).to_series()
-        if times.null_count() == text.null_count():
-            return Parsed(dates_if_possible(times))
-
+    if (times := _from_iso(text)) is not None:
+        return Parsed(times)
     distinct = text.drop_nulls().unique(maintain_order=True)
     days, stamps = _split(distinct.str.strip_chars())
     spellings = days.unique(maintain_order=True)
     read, doubt = read_days(spellings.to_list(), dayfirst, context)
     times = days.replace_strict(spellings, pl.Series(read, dtype=pl.Date), return_dtype=pl.Date)
     if stamps is not None:
-        times = _zoned(dates_if_possible(times.cast(pl.Datetime("us")) + time_of_day(stamps)), stamps)
+        times = _zoned(dates_if_possible(times.cast(pl.Datetime("us")) + time_of_day(stamps)), _offsets(stamps))
     values = text.replace_strict(distinct, times, default=None, return_dtype=times.dtype)
     fix = "Choose with `dayfirst=True` (day first) or `dayfirst=False` (month first)."
     return Parsed(values, (f"Column {text.name!r} {doubt}", fix) if doubt else None)
+
+
+def _from_iso(text: pl.Series) -> pl.Series | None:
+    """The times of a column that is ISO throughout, which needs no pattern matched in each cell."""
+    cells = sample(text).drop_nulls().to_list()
+    zone = re.search(r":\d\d(?:\.\d+)?(Z| UTC|[-+]\d\d(?::?\d\d)?)$", cells[0]) if cells else None
+    cut = -len(zone[1]) if zone else None
+    column = pl.first().str.head(cut) if cut else pl.first()
+    if (quick := iso_times([cell[:cut] for cell in cells], column, strict=False)) is None:
+        return None
+    local = text.to_frame().select(quick).to_series()
+    if local.null_count() > text.null_count():
+        return None
+    if not cut:
+        return dates_if_possible(local)
+    suffixes = text.str.tail(-cut)
+    distinct = suffixes.drop_nulls().unique()
+    offsets = _offsets(distinct.str.extract_groups(f"^{_ZONE}$").struct.unnest())
+    return None if offsets.has_nulls() else _zoned(dates_if_possible(local), suffixes.replace_strict(distinct, offsets))
 
 
 def time_of_day(clocks: pl.DataFrame) -> pl.Series:
@@ -103,17 +119,23 @@ def dates_if_possible(times: pl.Series) -> pl.Series:
     return times
 
 
-def _zoned(local: pl.Series, stamps: pl.DataFrame) -> pl.Series:
+def _offsets(zones: pl.DataFrame) -> pl.Series:
+    """Minutes ahead of UTC, from the groups of `_ZONE`; null where no zone is given."""
+    hours, minutes = (zones[part].cast(pl.Int64) for part in ("hours", "minutes"))
+    sign = 1 - 2 * zones["hours"].str.starts_with("-").cast(pl.Int64)
+    return (60 * hours + sign * minutes.fill_null(0)).fill_null(0 * zones["utc"].str.len_bytes())
+
+
+def _zoned(local: pl.Series, offsets: pl.Series) -> pl.Series:
     """Put times in a zone whose clocks show what the file shows, else in UTC. Dates stay as they are written."""
-    if local.dtype == pl.Date or stamps["utc"].null_count() == stamps["hours"].null_count() == len(local):
+    if local.dtype == pl.Date or offsets.count() == 0:
         return local
-    sign = 1 - 2 * stamps["hours"].str.starts_with("-").cast(pl.Int64)
-    minutes = (60 * stamps["hours"].cast(pl.Int64) + sign * stamps["minutes"].cast(pl.Int64).fill_null(0)).fill_null(0)
-    instants = (local - (minutes * 60_000_000).cast(pl.Duration("us"))).dt.replace_time_zone("UTC")
-    hours = minutes.filter(local.is_not_null())[0] // 60
-    fixed = f"Etc/GMT{-hours:+}" if hours and -12 <= hours <= 14 else "UTC"
-    for zone in (fixed, *_ZONES.split()):
-        pairs = ((sample(instants), sample(local)), (instants, local))
+    offsets = offsets.forward_fill().backward_fill()
+    instants = (local - (offsets * 60_000_000).cast(pl.Duration("us"))).dt.replace_time_zone("UTC")
+    if offsets.min() == offsets.max() and offsets[0] in range(-720, 841, 60):
+        return instants.dt.convert_time_zone(f"Etc/GMT{-offsets[0] // 60:+}" if offsets[0] else "UTC")
+    pairs = ((sample(instants), sample(local)), (instants, local))
+    for zone in _ZONES.split():
         if all((at.dt.convert_time_zone(zone).dt.replace_time_zone(None) == shown).all() for at, shown in pairs):
             return instants.dt.convert_time_zone(zone)
     return instants
