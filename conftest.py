@@ -1,4 +1,9 @@
+from importlib.util import find_spec
+
 import pytest
+
+# Looking for doctests imports each module, and these need PySpark.
+collect_ignore = [] if find_spec("pyspark") else ["src/offbeat/spark"]
 
 
 def pytest_addoption(parser):

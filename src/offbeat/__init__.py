@@ -57,6 +57,8 @@ _MODULES = {
 
 def __getattr__(name: str) -> Any:
     """Import each verb on first use, so that `offbeat --help` is instant and `zscore` needs no dataframes."""
+    if name == "spark":
+        return import_module("offbeat.spark")
     if name not in __all__:
         raise AttributeError(f"module 'offbeat' has no attribute {name!r}")
     module = next((module for module, names in _MODULES.items() if name in names), "single")

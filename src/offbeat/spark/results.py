@@ -1,0 +1,134 @@
+"""Results whose tables are Spark DataFrames."""
+
+from functools import cached_property, partial
+
+import polars as pl
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as sql
+
+from offbeat.errors import InputError
+from offbeat.spark.buckets import BUCKET, SKIPPED, Work
+from offbeat.spark.notes import EXAMPLES, joined
+from offbeat.spark.roles import from_spark
+from offbeat.spark.source import Source, column, numbered, unpacked
+from offbeat.tables.table import Table
+
+
+class Result:
+    """The first pass over the data. It keeps the short tables on the cluster, and brings back only the notes."""
+
+    _SHORT: tuple[str, ...]
+    _LONG: tuple[str, ...]
+
+    def __init__(self, source: Source, work: Work, notes: tuple[str, ...]) -> None:
+        """`work` takes the names of the tables to make, before the arguments that any `Work` has."""
+        self._source, self._work = source, work
+        examples = work((*self._SHORT, *self._LONG), source.roles.example)
+        self._names = {*SKIPPED, *(name for example in examples.values() for name in example.columns)}
+        self._found = source.spread(partial(work, (*self._SHORT, "remarks", "sizes"))).persist()
+        self._sizes, remarks = (pl.DataFrame(unpacked(self._found, name).toArrow()) for name in ("sizes", "remarks"))
+        count, rows = self.skipped.agg(sql.count("*"), sql.sum("rows")).collect()[0]
+        faults = self._faults() if count else []
+        if self._sizes.is_empty():
+            self.unpersist()
+            raise InputError(f"None of the {count:,} series can be judged. {faults[0]}")
+        if count > len(faults):
+            faults.append(f"In all, {count:,} series were left out; .skipped lists them.")
+        table = source.roles.table
+        if dateless := source.height - self._sizes["rows"].sum() - (rows or 0):
+            notes += (f"Rows with no {table.time!r} were left out: {dateless:,} of {source.height:,}.",)
+        self.notes = (*notes, *faults, *joined(table, remarks, self._sizes))
+        """Sentences on what was chosen for you, what was left out and what to doubt."""
+
+    @cached_property
+    def skipped(self) -> DataFrame:
+        """The series that could not be judged and are in no other table, with their number of `rows` and `reason`."""
+        return self._named(unpacked(self._found, "skipped"))
+
+    def unpersist(self) -> None:
+        """Free what is kept on the cluster. The tables still work, but each use then judges the data again."""
+        self._found.unpersist()
+
+    def _faults(self) -> list[str]:
+        roles, first = self._source.roles, self.skipped.orderBy(*map(column, self.skipped.columns)).limit(EXAMPLES)
+        found = from_spark(first.toArrow(), first.columns, roles.zone)
+        series = Table(found, (), by=tuple(found.columns[: len(roles.table.by)]))
+        keys = zip(series.groups.of_rows(), found["reason"], strict=True)
+        return [f"Series {series.series_name(key)} was left out. {reason}" for key, reason in keys]
+
+    def _named(self, table: DataFrame) -> DataFrame:
+        """Spark ignores case, so a user's `Kind` needs its underscore as much as `kind` does."""
+        return table.toDF(*(name + "_" * (name.lower() in self._names - {name}) for name in table.columns))
+
+    def _in_metric_order(self) -> Column:
+        metrics = [sql.lit(metric.name) for metric in self._source.roles.table.metrics]
+        return sql.array_position(sql.array(*metrics), sql.col("metric"))
+
+    def _second_pass(self, name: str, incidents: DataFrame | None = None) -> DataFrame:
+        return self._named(unpacked(self._source.spread(partial(self._work, [name]), incidents), name))
+
+    def __repr__(self) -> str:
+        name, series = self._SHORT[0], self._sizes["series"].sum()
+        count = unpacked(self._found, name).count()
+        found = f"{count:,} {name[:-1] if count == 1 else name} in {series:,} series of {self._source.height:,} rows"
+        title = f"{type(self).__name__} on Spark: {found}. See .{name}.show()."
+        return "\n".join([title, *(f"- {note}" for note in self.notes)])
+
+
+class Comparison(Result):
+    """The verdicts of several methods on every value."""
+
+    _SHORT, _LONG = ("outliers", "summary"), ("points",)
+
+    @cached_property
+    def points(self) -> DataFrame:
+        """Every value with its z-score, each method's flag and their votes, in no order. Each use reads the data."""
+        return self._second_pass("points")
+
+    @cached_property
+    def outliers(self) -> DataFrame:
+        """The points with a vote, strongest first."""
+        strength = sql.desc("votes"), sql.coalesce(sql.abs("z"), sql.lit(float("inf"))).desc()
+        return self._named(unpacked(self._found, "outliers")).orderBy(*strength, self._in_metric_order(), "row")
+
+    @cached_property
+    def summary(self) -> DataFrame:
+        """The statistics behind the flags, one row for each series and metric, in no order."""
+        return self._named(unpacked(self._found, "summary"))
+
+
+class Scan(Result):
+    """Incidents, and the points behind them."""
+
+    _SHORT, _LONG = ("incidents",), ("points", "components")
+
+    def __init__(self, source: Source, work: Work, notes: tuple[str, ...], period: int | None) -> None:
+        super().__init__(source, work, notes)
+        if period and (longest := self._sizes["longest"].to_numpy().max()) < 2 * period:
+            self.unpersist()
+            raise InputError(f"{longest} values do not cover two periods of {period}. Leave out `period=`.")
+
+    @cached_property
+    def incidents(self) -> DataFrame:
+        """One row for each incident; within a metric, the largest impact first."""
+        return self._ranked.drop(BUCKET)
+
+    @cached_property
+    def points(self) -> DataFrame:
+        """Each value with what was expected and its band, in no order. Each use reads the data."""
+        names = self._ranked.columns
+        telling = [column(name).alias(f"c{i}") for i, name in enumerate(names[: names.index("start") + 1])]
+        return self._second_pass("points", self._ranked.select(*telling, BUCKET))
+
+    @cached_property
+    def components(self) -> DataFrame:
+        """Each value as the sum of its trend, season and remainder, in no order. Each use reads the data."""
+        return self._second_pass("components")
+
+    @cached_property
+    def _ranked(self) -> DataFrame:
+        found = self._named(unpacked(self._found, "incidents", BUCKET)).drop("id")
+        keys = map(column, found.columns[: found.columns.index("metric")])
+        ties = *keys, "start", sql.col("kind").startswith("shift")
+        ranked = numbered(found.orderBy(self._in_metric_order(), -sql.abs("impact"), *ties), "id")
+        return ranked.select((sql.col("id") + 1).alias("id"), *map(column, found.columns))

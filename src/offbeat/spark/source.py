@@ -1,0 +1,140 @@
+"""The user's DataFrame on the driver: sampled, numbered and spread over the cluster in buckets of whole series."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+from uuid import uuid4
+
+import polars as pl
+import pyarrow as pa
+from pyspark import TaskContext, cloudpickle
+from pyspark.sql import Column, DataFrame, types
+from pyspark.sql import functions as sql
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from offbeat.analysis.options import whole
+from offbeat.errors import InputError
+from offbeat.spark.buckets import BUCKET, ROW, SKIPPED, Job, Tables, Work
+from offbeat.spark.roles import Load, Roles, from_spark, known_zone, part, settle
+from offbeat.tables.table import Table, result_names
+
+SAMPLE_ROWS = 5_000
+BUCKET_ROWS = 500_000
+"""Enough to drown the cost of starting a task, and a few hundred megabytes in a Python worker."""
+
+_TIMES = (types.DateType, types.TimestampType, types.TimestampNTZType)
+_USABLE = (types.NumericType, types.StringType, types.BooleanType, types.NullType, *_TIMES)
+
+
+@dataclass(frozen=True)
+class Source:
+    columns: DataFrame
+    """The columns of `roles.sample` under plain names, since Spark reads dots and backticks in a name as syntax."""
+    roles: Roles
+    height: int
+    buckets: int
+
+    def spread(self, work: Work, incidents: DataFrame | None = None) -> DataFrame:
+        """Run `work` on each bucket, with its share of `incidents` if given. `unpacked` takes the answer apart."""
+        names = self.roles.sample.columns
+        keys = [self.columns.columns[names.index(name)] for name in self.roles.table.by]
+        rows = numbered(self.columns, ROW).withColumn(BUCKET, sql.pmod(sql.xxhash64(*keys), self.buckets))
+        # With a set number of partitions, Spark does not merge tasks that are small in bytes but long in work.
+        groups = rows.repartition(self.buckets, BUCKET).groupBy(BUCKET)
+        layout = self._layout(work(self.roles.example))
+        run = _on_executor(Job(self.roles, work, layout.toArrow().schema))
+        if incidents is None:
+            return groups.applyInArrow(lambda rows: run(rows), layout.schema)
+        both = groups.cogroup(incidents.repartition(self.buckets, BUCKET).groupBy(BUCKET))
+        return both.applyInArrow(lambda rows, incidents: run(rows, incidents), layout.schema)
+
+    def _layout(self, examples: Tables) -> DataFrame:
+        """An empty DataFrame with the columns of `Job.layout`."""
+        by, first = self.roles.table.by, next(iter(examples.values()))
+        shown = result_names(first.columns[: len(by)], SKIPPED)
+        keys = [self.roles.table.frame[name].clear().alias(new) for name, new in zip(by, shown, strict=False)]
+        examples = examples | {"skipped": pl.DataFrame([*keys, *pl.DataFrame(schema=SKIPPED)])}
+        structs = [
+            sql.lit(None).cast(from_arrow_schema(example.to_arrow().schema, prefer_timestamp_ntz=True)).alias(name)
+            for name, example in examples.items()
+        ]
+        return self.columns.sparkSession.range(0).select(*structs, sql.lit(None).cast("long").alias(BUCKET))
+
+    def spanning(self) -> Table:
+        """Two rows that hold the first and the last time of the whole table."""
+        table, time, sample = part(self.roles.table, [0, 0]), self.roles.table.time, self.roles.sample
+        if time is None:
+            return table
+        if sample.schema.get(time) == table.frame[time].dtype:
+            times = self.columns.select(self.columns.columns[sample.columns.index(time)]).toDF("time")
+        else:
+            times = unpacked(self.spread(_extremes), "times")
+        ends = from_spark(times.agg(sql.min("time"), sql.max("time")).toArrow(), ["first", "last"], self.roles.zone)
+        span = pl.concat(ends.get_columns()).cast(table.frame[time].dtype).alias(time)
+        return replace(table, frame=table.frame.replace_column(table.frame.get_column_index(time), span))
+
+
+def source(data: Any, by: Any, load: Load, buckets: int | None) -> Source:
+    """Count the rows and settle the roles from a sample."""
+    if not isinstance(data, DataFrame) or data.isStreaming:
+        raise InputError("offbeat.spark takes a Spark DataFrame that is not a stream. For other data, use offbeat.")
+    if by is None or (isinstance(by, list | tuple) and not by):
+        raise InputError("Spark shares out whole series, so name the columns that tell them apart with `by=`.")
+    buckets, names = whole("buckets", buckets), data.columns
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"Two columns are named {twice[0]!r}. Rename or drop one of them.")
+    plain = data.toDF(*(f"c{i}" for i in range(len(names))))
+    kinds = {name: field.dataType for name, field in zip(names, plain.schema, strict=True)}
+    zone = str(data.sparkSession.conf.get("spark.sql.session.timeZone"))
+    zone = known_zone(zone) if types.TimestampType() in kinds.values() else "UTC"
+
+    height = plain.count()
+    usable = plain.select(*(f.name if isinstance(f.dataType, _USABLE) else sql.lit(None) for f in plain.schema))
+    sample = usable.sample(fraction=min(1.0, SAMPLE_ROWS / max(height, 1)), seed=0).toArrow()
+    roles = settle(from_spark(sample, names, zone), load, zone)
+    for name in roles.table.frame.columns:
+        if name in kinds and not isinstance(kinds[name], _USABLE):
+            raise InputError(f"Column {name!r} is of type {kinds[name].simpleString()}. Cast it to text or a number.")
+    needed = [names.index(name) for name in roles.sample.columns]
+    columns = usable.toDF(*plain.columns).select(*(plain.columns[i] for i in needed))
+    return Source(columns, roles, height, buckets or -(-height // BUCKET_ROWS))
+
+
+def unpacked(answer: DataFrame, name: str, *more: str) -> DataFrame:
+    """One of the tables in the answer of `spread`."""
+    return answer.where(sql.col(name).isNotNull()).select(f"{name}.*", *more)
+
+
+def numbered(frame: DataFrame, name: str) -> DataFrame:
+    """The rows numbered from 0 in their order, with every partition staying where it is."""
+    if hasattr(DataFrame, "zipWithIndex"):
+        return frame.zipWithIndex(name)
+    from pyspark.sql.internal import InternalFunction  # Before PySpark 4.2, the same step has no public name.
+
+    return frame.withColumn(name, InternalFunction.distributed_sequence_id())
+
+
+def column(name: str) -> Column:
+    """The column with exactly this name."""
+    return sql.col("`" + name.replace("`", "``") + "`")
+
+
+def _extremes(table: Table) -> Tables:
+    times = table.clock.column.alias("time")
+    return {"times": times.gather([times.arg_min(), times.arg_max()]).to_frame()}  # type: ignore[list-item]
+
+
+def _on_executor(job: Job) -> Callable[..., pa.Table]:
+    # The token keeps Spark from answering with what it cached of an earlier call, when the data may have changed.
+    pickled = cloudpickle.dumps((job, uuid4()))
+
+    # Polars sizes its thread pool on import, so this function imports nothing of ours until it has set the limit.
+    # NumPy needs none: Spark sets OMP_NUM_THREADS to the task's cores.
+    def run(*tables: pa.Table) -> pa.Table:
+        task = TaskContext.get()
+        threads = max(int(task.cpus()), 1) if task else 1
+        os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
+        return cloudpickle.loads(pickled)[0](threads, *tables)
+
+    return run
