@@ -5,10 +5,10 @@ import numpy as np
 from offbeat.analysis.remarks import Remark, as_notes
 from offbeat.tables.clock import DAY, HOUR
 from offbeat.tables.grid import Mask
-from offbeat.tables.groups import Integers, batches
+from offbeat.tables.groups import Integers
 from offbeat.tables.table import Floats, Table
 
-SAMPLED_SERIES, SAMPLED_VALUES, FEWEST_VALUES = 48, 20_000, 14
+SAMPLED_SERIES, SAMPLED_VALUES, FEWEST_VALUES = 32, 5_000, 14
 
 SKEWED = "the values are skewed, so the longer side gets too many flags; adjusted_boxplot allows for skew"
 _BLIND = "the values {}, which these methods take for noise and which can hide a bad day; scan allows for it"
@@ -21,12 +21,12 @@ def doubts(table: Table) -> list[str]:
     sample = np.unique(np.linspace(0, len(sizes) - 1, SAMPLED_SERIES).astype(int))
     sample = sample[sizes[sample] >= FEWEST_VALUES]
     remarks = []
-    for series in (sample[batch] for batch in batches(sizes[sample])):
-        rows = table.in_time_order(series)
-        rows = (table.groups.rows(series) if isinstance(rows, slice) else rows)[:, -SAMPLED_VALUES:]
+    for series in table.groups.batches(sample):
+        rows = table.lines(series)[:, :SAMPLED_VALUES]
+        real = np.arange(rows.shape[1]) < sizes[series, None]
         for metric in table.metrics:
             values = table.numbers(metric.name, rows)
-            found = _failures(table, np.where(np.isfinite(values), values, np.nan), rows)
+            found = _failures(table, np.where(real & np.isfinite(values), values, np.nan), rows)
             remarks += [Remark(text, metric.name, series[failed]) for text, failed in found.items()]
     return as_notes(table, remarks, among=len(sample) if len(sizes) > SAMPLED_SERIES else None)
 

@@ -11,6 +11,7 @@ from offbeat.analysis.coverage import coverage, notes
 from offbeat.analysis.panels import Panel, Settings
 from offbeat.analysis.segments import Segments, budgets
 from offbeat.errors import InputError
+from offbeat.tables.groups import Integers
 from offbeat.tables.metrics import Metric
 from offbeat.tables.site import Site
 from offbeat.tables.table import Floats, rate
@@ -116,28 +117,20 @@ def _sums(segments: Segments) -> Sums:
 def _moved(found: Site, sums: Sums, volumes: Floats) -> pl.DataFrame:
     """The segments that moved, and by how much: first on ordinary periods, then what known events add to that."""
     lattice, nodes = found.lattice, np.arange(len(sums.actual))
-    zeros = np.zeros(len(nodes), int)
 
-    def changes(column: int) -> Changes:
-        return Changes(nodes, zeros, zeros + 1, zeros > 0, *(block[:, column] for block in sums[:4]))
+    def changes(which: Integers, actual: Floats, expected: Floats, below: Floats, above: Floats) -> Changes:
+        start = np.zeros(len(which), int)
+        return Changes(which, start, start + 1, start > 0, actual, expected, below, above)
 
     most = 2 * MOST_CAUSES * lattice.totals
-    ordinary = attribute(changes(0), lattice, volumes, most=most)
+    ordinary = attribute(changes(nodes, *(block[:, 0] for block in sums[:4])), lattice, volumes, most=most)
     first = np.array(ordinary.causes, int)
     impacts = (sums.actual[:, 0] - ordinary.expected)[first]
     # What moved on the ordinary periods presumably went on during the event, and is not the event's doing.
     carried = impacts * np.nan_to_num(rate(sums.expected[first, 1], sums.expected[first, 0]))
-    during = changes(1)
-    start = during.expected[first]
-    given = Changes(
-        first,
-        *(np.resize(block, len(first)) for block in (zeros, zeros + 1, zeros > 0)),
-        start + carried,
-        start,
-        start,
-        start,
-    )
-    both = Changes(*(np.concatenate(pair) for pair in zip(vars(given).values(), vars(during).values(), strict=True)))
+    again = np.concatenate([first, nodes])
+    both = changes(again, *(block[again, 1] for block in sums[:4]))
+    both.actual[: len(first)] = both.expected[: len(first)] + carried
     special = attribute(both, lattice, volumes, given=len(first), most=len(first) + most)
     second = np.array(special.causes, int)
     return pl.DataFrame(

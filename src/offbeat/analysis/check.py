@@ -74,7 +74,7 @@ def _up_to_date(table: Table, findings: Findings, now: int, oldest: float | None
     if current.height and oldest is not None:
         _refuse_stale(table, current.sort("due").row(-1, named=True), now, oldest)
     if not current["is_judged"].any():
-        newest = f" ({table.clock.text(current['due'].max())})" if current.height and table.time else ""
+        newest = f" ({table.clock.text(current.select(pl.max('due')).item())})" if current.height and table.time else ""
         raise InputError(
             f"The newest period{newest} cannot be judged: it has no value, or too little history before it "
             f"({findings.series['n'].max()} values in all). Give at least two weeks of days, or 14 other periods."

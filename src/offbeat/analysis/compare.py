@@ -1,9 +1,10 @@
 """The classic methods side by side."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, partial, reduce
 from inspect import signature
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,11 @@ from offbeat.analysis.options import whole
 from offbeat.analysis.remarks import Remark, as_notes
 from offbeat.analysis.result import Result
 from offbeat.errors import InputError
-from offbeat.methods import METHODS, Sample, grubbs_statistic
+from offbeat.methods import METHODS, Sample, grubbs_statistic, tukey
 from offbeat.report.views import ComparisonView
 from offbeat.tables.events import calendar
 from offbeat.tables.grid import Mask
-from offbeat.tables.groups import Integers, batches
+from offbeat.tables.groups import BATCH_CELLS, Integers
 from offbeat.tables.roles import listing, load
 from offbeat.tables.table import Floats, Table, result_names
 
@@ -86,51 +87,51 @@ def _event_names(table: Table, events: Any, dayfirst: bool | None) -> pl.Series 
     return known.named(known.during(ticks, ticks + (apart.min() if len(apart) else 1)))
 
 
-@dataclass(frozen=True)
-class _Found:
-    """One metric's results, which the threads fill in: by row, and `summary` by series."""
-
-    z: Floats
-    flags: dict[str, Mask]
-    summary: Floats
-
-
 class Comparison(Result):
     """The verdicts of several methods on every value. Tables are pandas if the data was, else Polars."""
 
     def __init__(self, table: Table, methods: Methods, events: pl.Series | None = None) -> None:
         self._table, self._methods, self._events = table, methods, events
-        height, sizes = table.frame.height, table.groups.sizes
-        self._found = {
-            metric.name: _Found(
-                np.empty(height),
-                {name: np.empty(height, bool) for name in methods},
-                np.empty((len(SUMMARY), len(sizes))),
-            )
-            for metric in table.metrics
-        }
+        self._threads, height = parallel.thread_count(), table.frame.height
+        # The threads fill these in, each its own rows.
+        self._z = {metric.name: np.empty(height) for metric in table.metrics}
+        self._flags = {metric: {name: np.empty(height, bool) for name in methods} for metric in self._z}
         table.prepare()
-        remarks = [remark for some in parallel.run(self._judge, batches(sizes)) for remark in some]
+        remarks = [remark for some in parallel.run(self._judge, table.groups.batches()) for remark in some]
         self.notes = (*table.notes, *as_notes(table, remarks), *doubts(table))
         names = result_names(table.by + table.labels, _OURS)
         self._keys, self._labels = names[: len(table.by)], names[len(table.by) :]
 
+    def _samples(self, series: Integers) -> tuple[dict[str, Sample], Any, Any]:
+        """Each metric's block, the cells of a flattened block that are no padding, and their rows in the table."""
+        table, sizes = self._table, self._table.groups.sizes[series]
+        rows = table.in_time_order(series)
+        blocks = {metric: table.numbers(metric, rows).reshape(len(series), -1) for metric in self._z}
+        if sizes.min() == sizes.max():
+            samples = {metric: Sample(block) for metric, block in blocks.items()}
+            return samples, slice(None), rows if isinstance(rows, slice) else rows.ravel()
+        real = np.arange(sizes.max()) < sizes[:, None]
+        samples = {metric: Sample(np.where(real, block, np.nan), sizes) for metric, block in blocks.items()}
+        return samples, real.ravel(), np.asarray(rows)[real]
+
     def _judge(self, series: Integers) -> list[Remark]:
-        rows, remarks = self._table.in_time_order(series), []
-        rows = rows if isinstance(rows, slice) else rows.ravel()
-        k = self._methods.get("tukey", {}).get("k", 1.5)
-        for metric, found in self._found.items():
-            sample = Sample(self._table.numbers(metric, rows).reshape(len(series), -1))
+        (samples, cells, rows), remarks = self._samples(series), []
+        for metric, sample in samples.items():
             for name, options in self._methods.items():
                 verdict = METHODS[name](sample, **options)
-                found.flags[name][rows] = verdict.flagged.ravel()
+                self._flags[metric][name][rows] = verdict.flagged.ravel()[cells]
                 remarks += [Remark(text, metric, series[failed]) for text, failed in verdict.doubts.items()]
-            found.z[rows] = sample.z.ravel()
-            with np.errstate(over="ignore", invalid="ignore"):
-                reach = k * (sample.q3 - sample.q1)
-                spread = sample.median, sample.q1, sample.q3, sample.q1 - reach, sample.q3 + reach
-            found.summary[:, series] = sample.n, sample.mean, sample.sd, *spread, *grubbs_statistic(sample)
+            self._z[metric][rows] = sample.z.ravel()[cells]
         return remarks
+
+    def _summarise(self, series: Integers) -> list[Floats]:
+        """For each metric, the figures of `SUMMARY` in lines."""
+        figures = []
+        for sample in self._samples(series)[0].values():
+            fences = tukey(sample, **self._methods.get("tukey", {}))
+            spread = sample.median, sample.q1, sample.q3, fences.lower[:, 0], fences.upper[:, 0]
+            figures.append(np.array([sample.n, sample.mean, sample.sd, *spread, *grubbs_statistic(sample)], float))
+        return figures
 
     @cached_property
     def points(self) -> Any:
@@ -153,21 +154,18 @@ class Comparison(Result):
         names = zip(table.by + table.labels, self._keys + self._labels, strict=True)
         leading = [table.frame[name].alias(shown) for name, shown in names]
         leading += [table.clock.column.alias("time")] if table.time else []
-        rows = pl.Series("row", table.positions(np.arange(table.frame.height)))
-        for metric, found in self._found.items():
-            votes = np.zeros(len(rows), np.int8)
-            for flags in found.flags.values():
-                votes += flags.view(np.int8)
-            columns = [
-                *leading,
-                pl.Series("metric", [metric]).new_from_index(0, len(rows)),
-                rows,
-                _nulled(table.frame[metric].cast(pl.Float64).alias("value")),
-                _nulled(pl.Series("z", found.z)),
-                *(pl.Series(name, flags) for name, flags in found.flags.items()),
-                pl.Series("votes", votes),
+        height = table.frame.height
+        for metric, flags in self._flags.items():
+            makers: list[Callable[[], Iterable[pl.Series]]] = [
+                lambda: [pl.Series("row", table.positions(np.arange(height)))],
+                partial(_numbers, table.frame[metric].alias("value")),
+                partial(_numbers, pl.Series("z", self._z[metric])),
+                partial(_votes, flags),
             ]
-            parts.append(pl.DataFrame(columns if self._events is None else [*columns, self._events]))
+            with parallel.using(self._threads if height > BATCH_CELLS else 1):
+                made = chain.from_iterable(parallel.run(lambda make: make(), makers))
+            name = pl.Series("metric", [metric]).new_from_index(0, height)
+            parts.append(pl.DataFrame([*leading, name, *made, *([] if self._events is None else [self._events])]))
         return pl.concat(parts)
 
     @cached_property
@@ -179,11 +177,14 @@ class Comparison(Result):
     @cached_property
     def _summary(self) -> pl.DataFrame:
         keys = [column.alias(name) for column, name in zip(self._table.groups.keys, self._keys, strict=True)]
+        batches = self._table.groups.batches()
+        with parallel.using(self._threads):
+            figures = np.concatenate(parallel.run(self._summarise, batches), axis=2)
         parts = [
-            pl.DataFrame(dict(zip(SUMMARY, found.summary, strict=True)), nan_to_null=True)
-            .select(pl.lit(metric).alias("metric"), pl.col("n").cast(pl.Int64), *SUMMARY[1:])
-            .get_columns()
-            for metric, found in self._found.items()
+            pl.DataFrame(dict(zip(SUMMARY, lines, strict=True)), nan_to_null=True).select(
+                pl.lit(metric).alias("metric"), pl.col("n").cast(pl.Int64), *SUMMARY[1:]
+            )
+            for metric, lines in zip(self._z, figures[:, :, np.argsort(np.concatenate(batches))], strict=True)
         ]
         return pl.concat(pl.DataFrame([*keys, *part]) for part in parts)
 
@@ -204,6 +205,12 @@ class Comparison(Result):
         )
 
 
-def _nulled(column: pl.Series) -> pl.Series:
-    """NaN as null, without a copy of a column that has none."""
-    return column.fill_nan(None) if np.isnan(column.sum()) else column
+def _numbers(column: pl.Series) -> list[pl.Series]:
+    """Floats with null for NaN, without a copy of a column that has none."""
+    floats = column.cast(pl.Float64)
+    return [floats.fill_nan(None) if column.dtype.is_float() and math.isnan(floats.sum()) else floats]
+
+
+def _votes(flags: dict[str, Mask]) -> list[pl.Series]:
+    votes = reduce(np.add, (flagged.view(np.int8) for flagged in flags.values()))
+    return [*map(pl.Series, flags, flags.values()), pl.Series("votes", votes)]

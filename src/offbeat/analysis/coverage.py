@@ -49,7 +49,7 @@ def coverage(panel: Panel, table: Table) -> Coverage:
     found[short] = fit.judged & (observed.sum(axis=1) < SHORT_HISTORY)
     # These two get their words in `notes`, once the dates of all series are in.
     lacking = {"missing": missing, "incomplete": panel.incomplete & observed}
-    found |= {kind: where.any(axis=1) for kind, where in lacking.items()}
+    found |= {kind: where.sum(axis=1) > 0 for kind, where in lacking.items()}
 
     series = pl.DataFrame({"series": grid.series.astype(np.int64), "n": observed.sum(axis=1)}).with_columns(
         metric=pl.lit(name),

@@ -20,7 +20,6 @@ from offbeat.errors import InputError
 from offbeat.report.views import ExplanationView
 from offbeat.tables.clock import DAY
 from offbeat.tables.events import span
-from offbeat.tables.groups import batches, rounded_up
 from offbeat.tables.periods import Periods
 from offbeat.tables.site import Site, site
 from offbeat.tables.table import Table, result_names
@@ -70,16 +69,18 @@ class Explanation(Result):
         metrics, notes = summable(table)
         if not table.segments:
             notes.append("There are no segments, so only the total is judged. Name dimensions with `segments=`.")
-            for series in batches(rounded_up(table.groups.sizes)):
+            for series in table.groups.batches():
                 table.in_time_order(series)  # Refuses repeated times, which would otherwise be summed.
         found = site(periods, metrics, LEAST_SHARE)
         self._step, (self._start, self._end) = found.timeline.step, _periods_asked(found, settings)
-        answers = [causes_of(found, metric, settings) for metric in metrics]
-        self.notes = (*table.notes, *notes, *dict.fromkeys(note for _, _, some in answers for note in some))
+        some_causes, some_totals, remarks = zip(
+            *(causes_of(found, metric, settings) for metric in metrics), strict=True
+        )
+        self.notes = (*table.notes, *notes, *dict.fromkeys(note for some in remarks for note in some))
 
         self._keys = result_names(table.by + table.segments, (*CAUSES, *TOTALS, "mix", "within"))
         keys = [*map(pl.Series.alias, found.lattice.keys, self._keys)]
-        causes, totals = (pl.concat(answer[i] for answer in answers) for i in (0, 1))
+        causes, totals = pl.concat(some_causes), pl.concat(some_totals)
         columns = (*CAUSES, "mix", "within") if any(metric.per for metric in metrics) else CAUSES
         self._causes = pl.DataFrame([*(key.gather(causes["node"]) for key in keys), *causes.select(columns)])
         self._totals = pl.DataFrame(
@@ -88,7 +89,7 @@ class Explanation(Result):
 
     @cached_property
     def causes(self) -> Any:
-        """The segments that account for the gap, largest first. For a rate, `impact` is split into `mix` and `within`."""
+        """The segments that account for the gap, largest first. A rate's `impact` is its `mix` plus its `within`."""
         return self._table.hand_back(self._causes)
 
     @cached_property

@@ -22,7 +22,7 @@ class Findings:
     """As from `Panel.incidents`."""
     notes: tuple[str, ...]
     points: Callable[[Metric, Integers], pl.DataFrame]
-    """Some series' points, as from `Panel.points`. They are worked out again on request: kept, they would fill memory."""
+    """Some series' points, as from `Panel.points`. They are worked out on request: kept, they would fill memory."""
     part_of_row: Callable[[], Integers]
     """For each row of the table, the finest part that it belongs to: its series, or its leaf among segments."""
     parts: Callable[[int], Integers] = lambda series: np.array([series])

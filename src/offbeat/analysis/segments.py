@@ -25,6 +25,10 @@ Answer = TypeVar("Answer")
 
 SCAN_ALLOWANCE, CHECK_ALLOWANCE = 4, 200
 """All of a site's segments together get the false alarms of this many single series."""
+LARGE_SEGMENTS = 100
+"""This many of the largest segments get equal parts of that, and about half of it. Smaller ones get ever less."""
+RISE_CAUTION = 1.35
+"""A check spends its larger allowance on falls: a segment's rise has to pass its band by this factor."""
 MAJOR_SHARE = 0.02
 """A segment's incident is major only if it moves this share of the total."""
 RAMP_UP = 28
@@ -70,11 +74,16 @@ def summable(table: Table) -> tuple[list[Metric], list[str]]:
 
 
 def budgets(found: Site, false_alarms: float, allowance: float) -> Floats:
-    """Each node's false alarms. A total has the full rate; segments share an allowance, the larger getting more."""
+    """Each node's false alarms. A total has the full rate, and its segments share an allowance."""
     lattice = found.lattice
-    claims = np.sqrt(lattice.shares) * (lattice.cuts > 0)
+    ranks = pl.DataFrame({"site": lattice.sites, "share": lattice.shares}).select(
+        pl.col("share").rank("min", descending=True).over("site")
+    )
+    claims = np.minimum(LARGE_SEGMENTS / ranks.to_series().to_numpy(), 1) ** 2 * (lattice.cuts > 0)
     shares = claims / np.maximum(np.bincount(lattice.sites, claims), 1e-300)[lattice.sites]
-    return false_alarms * np.where(lattice.cuts > 0, np.minimum(allowance * shares, allowance**0.25 / 2), 1)
+    return false_alarms * np.where(
+        lattice.cuts > 0, np.minimum(allowance * shares, max(allowance / LARGE_SEGMENTS, 1)), 1
+    )
 
 
 def find_in_segments(periods: Periods, settings: Settings) -> Findings:
@@ -173,6 +182,8 @@ def _settled(segments: Segments, launches: pl.DataFrame, found: pl.DataFrame) ->
     firsts = np.isnan(tops).argmin(axis=1)
     nodes = found["series"].to_numpy()
     is_young = (firsts[nodes] > firsts[lattice.sites[nodes]]) & (found["c_start"].to_numpy() < firsts[nodes] + RAMP_UP)
+    if segments.settings.last:
+        found = found.with_columns(found["c_above"] * np.where(lattice.cuts[nodes] > 0, RISE_CAUTION, 1))
     found = found.filter(~(pl.Series(is_young) & (found["actual"] > found["expected"])))
     both = pl.concat([launches, found], how="diagonal")
     changes = Changes(*(both[f"c_{field.name}"].to_numpy() for field in fields(Changes)))

@@ -11,7 +11,7 @@ from offbeat.analysis.coverage import coverage, notes
 from offbeat.analysis.findings import Findings
 from offbeat.analysis.panels import Panel, Settings, judge
 from offbeat.tables.grid import Grid, grids
-from offbeat.tables.groups import Integers, batches, rounded_up
+from offbeat.tables.groups import Integers
 from offbeat.tables.metrics import Metric
 from offbeat.tables.periods import Periods
 
@@ -25,10 +25,10 @@ def find_in_series(periods: Periods, settings: Settings) -> Findings:
 
     def each(metrics: Sequence[Metric], series: Integers, ask: Callable[[Panel], Answer]) -> list[Answer]:
         def work(batch: Integers) -> list[Answer]:
-            laid = grids(table, series[batch], periods.log_step)
+            laid = grids(table, batch, periods.log_step)
             return [ask(_panel(periods, grid, metric, settings)) for grid in laid for metric in metrics]
 
-        answers = parallel.run(work, batches(rounded_up(table.groups.sizes[series])))
+        answers = parallel.run(work, table.groups.batches(series))
         return [answer for some in answers for answer in some]
 
     everyone = np.arange(len(table.groups.sizes))

@@ -29,7 +29,7 @@ def run(options: argparse.Namespace) -> int:
             name = "rows" if verb == "clean" else "points" if given.get("all") else _TABLES[verb]
             table, notes = result.clean(**cleaning) if verb == "clean" else getattr(result, name), result.notes
         _draw(result, options)
-    notes = [as_flags(note) for note in notes]
+    notes = tuple(map(as_flags, notes))
     for note in notes:
         print(f"Note: {plain(note)}", file=sys.stderr)
     write(options, name, table, notes, result.view if result and name in _TABLES.values() else None)

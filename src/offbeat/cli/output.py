@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from glob import iglob
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -49,11 +50,8 @@ def _same(path: Path, other: Path) -> bool:
 
 def _gathers(source: Path, path: Path) -> bool:
     """Whether a folder or glob takes in this file."""
-    from glob import iglob
-
-    return source.resolve() in path.resolve().parents or any(
-        _same(path, Path(p)) for p in iglob(str(source), recursive=True)
-    )
+    matches = iglob(str(source), recursive=True)  # noqa: PTH207 (Path.glob takes no absolute pattern)
+    return source.resolve() in path.resolve().parents or any(_same(path, Path(match)) for match in matches)
 
 
 def write(options: argparse.Namespace, name: str, table: pl.DataFrame, notes: Sequence[str], view: View | None) -> None:
@@ -102,10 +100,9 @@ def progress() -> Iterator[None]:
 
 
 def _with_bar(results: Iterable[Any], total: int) -> Iterator[Any]:
-    began, done, rest = time.monotonic(), 0, iter(results)
-    for result in rest:
+    began, rest = time.monotonic(), iter(results)
+    for done, result in enumerate(rest, 1):
         yield result
-        done += 1
         if time.monotonic() - began > PATIENCE_SECONDS and done < total:
             from rich.console import Console
             from rich.progress import track

@@ -1,5 +1,6 @@
 """A block of series, with the statistics that several methods need, each worked out once and on first use."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,9 @@ class Moments(NamedTuple):
 class Sample:
     """Series as the rows of a float64 block, which is never changed. Statistics skip NaN and infinity."""
 
-    def __init__(self, values: Floats) -> None:
+    def __init__(self, values: Floats, lengths: Integers | None = None) -> None:
+        """Give `lengths` if rows are padded with NaN on the right."""
+        self.lengths = lengths
         self.values: Floats = np.ascontiguousarray(values, dtype=np.float64)
 
     @lazy
@@ -89,6 +92,11 @@ class Sample:
 
     @lazy
     def _moments(self) -> Moments:
+        if self.lengths is not None:
+            # Padding would change the order of additions, and so make a mean's last digit depend on other rows.
+            edges = pairwise([0, *(np.flatnonzero(np.diff(self.lengths)) + 1), len(self.lengths)])
+            parts = [Sample(self.values[first:stop, : self.lengths[first]])._moments for first, stop in edges]
+            return Moments(*map(np.concatenate, zip(*parts, strict=True)))
         filled = self._zero_filled(self.values)
         sums = self._sums if self._absent is None else row_sums(filled)
         moments = _two_pass(filled, self._absent, sums, self.n)

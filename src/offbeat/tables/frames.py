@@ -1,6 +1,7 @@
 """Any table or column to Polars, and Polars back to pandas for those who came with it."""
 
 import sys
+from datetime import date
 from importlib.util import find_spec
 from typing import Any
 
@@ -25,7 +26,7 @@ def to_polars(data: Any) -> pl.DataFrame:
     if isinstance(data, pl.LazyFrame):
         return data.collect()
     if is_pandas(data):
-        return _from_pandas(data)
+        return pl.DataFrame([_from_pandas_column(name, column) for name, column in _pandas_columns(data)])
     if isinstance(data, pl.Series):
         return data.alias(data.name or UNNAMED).to_frame()
     try:
@@ -68,7 +69,7 @@ def _column(name: str, values: Any) -> pl.Series:
     return pl.Series(name, [None if text in ("None", "nan", "<NA>", "NaT") else text for text in texts], pl.String)
 
 
-def _from_pandas(data: Any) -> pl.DataFrame:
+def _pandas_columns(data: Any) -> list[tuple[str, Any]]:
     frame = data.to_frame(UNNAMED if data.name is None else data.name) if data.ndim == 1 else data
     named = [(str(label), frame.iloc[:, i]) for i, label in enumerate(frame.columns)]
     names = [name for name, _ in named]
@@ -81,7 +82,7 @@ def _from_pandas(data: Any) -> pl.DataFrame:
         name = str(label) if label is not None else "index" if frame.index.nlevels == 1 else f"level_{i}"
         if name not in names and (label is not None or level.dtype.kind not in "iu"):
             named.insert(0, (name, level.to_series()))
-    return pl.DataFrame([_from_pandas_column(name, column) for name, column in named])
+    return named
 
 
 def _from_pandas_column(name: str, column: Any) -> pl.Series:
@@ -105,12 +106,27 @@ def _from_pandas_column(name: str, column: Any) -> pl.Series:
     return _column(name, column.to_numpy(dtype=object, na_value=None))
 
 
-def to_pandas(frame: pl.DataFrame, labels: Any = ()) -> Any:
-    """The table in pandas, with or without pyarrow. `labels` restores column labels that were not strings."""
+def to_pandas(result: pl.DataFrame, given: Any, time: str | None) -> Any:
+    """A result in pandas, with or without pyarrow, keeping the labels and the type of times of the data `given`."""
     import pandas
 
-    originals = {str(label): label for label in labels}
-    return pandas.DataFrame({originals.get(c.name, c.name): to_pandas_column(c) for c in frame}, copy=False)
+    labels = {str(label): label for label in getattr(given, "columns", ())}
+    frame = pandas.DataFrame({labels.get(c.name, c.name): to_pandas_column(c) for c in result}, copy=False)
+    if time is None:
+        return frame
+    times = dict(_pandas_columns(given))[time]
+    for name in (
+        column.name for column in result if column.name in ("time", "start", "end") and column.dtype.is_temporal()
+    ):
+        if isinstance(times.dtype, pandas.PeriodDtype):
+            frame[name] = frame[name].dt.to_period(times.dtype.freq)
+        elif isinstance(times.dtype, pandas.DatetimeTZDtype) and frame[name].dt.tz is None:
+            frame[name] = frame[name].dt.tz_localize(times.dtype.tz).astype(times.dtype)
+        elif times.dtype.kind == "M":
+            frame[name] = frame[name].astype(times.dtype)
+        elif type(times.iloc[0]) is date:
+            frame[name] = frame[name].dt.date
+    return frame
 
 
 def to_pandas_column(column: pl.Series) -> Any:

@@ -110,8 +110,7 @@ class Grid:
 def grids(table: Table, series: Integers, step: Step | None = None) -> Iterator[Grid]:
     """Lay out a batch of series, each at its own step unless one is given. Series of a grid share step and width."""
     clock, sizes = table.clock, table.groups.sizes[series]
-    rows = table.in_time_order(series)
-    rows = table.groups.rows(series) if isinstance(rows, slice) else rows
+    rows = table.lines(series)
     ticks = clock.ticks(rows) if table.time else np.broadcast_to(np.arange(rows.shape[1]), rows.shape)
     real = np.arange(rows.shape[1]) < sizes[:, None]
     # When clocks go back, the wall shows times that it has shown already.

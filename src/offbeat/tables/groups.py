@@ -33,15 +33,21 @@ class Groups:
         places = np.arange(sizes.max())
         if sizes.min() < len(places):
             places = np.minimum(places, sizes - 1)
-        rows = self.starts[series, None] + places * self.stride
+        rows = self.starts[series, None] + (places * self.stride if self.stride > 1 else places)
         return rows if self.order is None else self.order[rows].astype(np.intp)
 
     def span(self, series: Integers) -> slice | None:
         """The rows of these series as one slice, if they lie side by side: reading it copies nothing."""
         first, last = series[0], series[-1]
-        if self.order is None and self.stride == 1 and last - first + 1 == len(series):
+        if self.order is None and self.stride == 1 and (np.diff(series) == 1).all():
             return slice(self.starts[first], self.starts[last] + self.sizes[last])
         return None
+
+    def batches(self, series: Integers | None = None) -> list[Integers]:
+        """All series or some, in batches of much the same size."""
+        series = np.arange(len(self.sizes)) if series is None else series
+        series = series[np.argsort(self.sizes[series], kind="stable")]
+        return [series[batch] for batch in batches(rounded_up(self.sizes[series]))]
 
     def of_rows(self) -> Integers:
         """The series of each row of the table."""
@@ -117,7 +123,7 @@ def batches(widths: Integers, kinds: Integers | None = None) -> list[Integers]:
     changes = np.diff(widths[order]) != 0
     if kinds is not None:
         changes |= np.diff(kinds[order]) != 0
-    found = []
+    found: list[Integers] = []
     for first, stop in pairwise([0, *(np.flatnonzero(changes) + 1), len(order)] if len(order) else []):
         count = max(1, BATCH_CELLS // max(int(widths[order[first]]), 1))
         found += [order[i : min(i + count, stop)] for i in range(first, stop, count)]

@@ -6,7 +6,9 @@ from itertools import product
 import numpy as np
 import polars as pl
 
+from offbeat import parallel
 from offbeat.tables.frames import pick
+from offbeat.tables.grid import Mask
 from offbeat.tables.groups import Integers, group
 from offbeat.tables.table import Floats, Table
 
@@ -37,9 +39,9 @@ class Lattice:
     """Each node's site, which is also the node of its total."""
     shares: Floats
     """Each node's share of its site."""
-    is_value: Integers
+    is_value: Mask
     """Whether a node is one value of one dimension, such as a single page."""
-    is_page: Integers
+    is_page: Mask
     """Whether a node lies within a single URL."""
     skipped: int
     """How many values of a dimension are too small to judge alone."""
@@ -79,64 +81,79 @@ class _Level:
     is_page: bool
 
 
+Cut = tuple[_Level | None, ...]
+"""A level for each dimension, or None for all of it."""
+
+
 def lattice(table: Table, sizes: list[Floats], most: int, least: float = LEAST_SHARE) -> Lattice:
     """The `most` largest segments. A leaf's size is its largest share in any of `sizes`, which have one value a row."""
     leaves = group(pick(table.frame, table.by + table.segments), table.frame.height)
-    leaf_of_row, count = leaves.of_rows(), len(leaves.sizes)
-    site = np.zeros(count, np.int64)
+    leaf_of_row = leaves.of_rows()
+    site = np.zeros(len(leaves.sizes), np.int64)
     site[leaf_of_row] = table.groups.of_rows()
-    volumes = [np.bincount(leaf_of_row, size, count) for size in sizes]
-    volume = np.max([v / np.maximum(np.bincount(site, v), 1e-300)[site] for v in volumes], axis=0) + 1e-12 / count
-    volume /= np.bincount(site, volume)[site]
+    shares = [_shares(np.bincount(leaf_of_row, size), site) for size in sizes]
+    share = _shares(np.max(shares, axis=0), site)
     dimensions = [_levels(leaves.keys[name]) for name in table.segments]
+    members, parts = zip(
+        *parallel.run(lambda cut: _split(cut, dimensions, site, share, least), _cuts(dimensions)), strict=True
+    )
 
-    members, parts, skipped, first = [], [], 0, 0
+    found = pl.concat(part.with_columns(cut=cut) for cut, part in enumerate(parts))
+    is_distinct = pl.col("mark").is_first_distinct()
+    is_largest = (pl.col("share") * is_distinct).rank("ordinal", descending=True) <= most
+    found = found.with_columns(
+        is_distinct=is_distinct, kept=is_distinct & ((pl.col("is_large") & is_largest) | (pl.col("cut") == 0))
+    )
+    found = found.with_columns(node=pl.when("kept").then(pl.col("kept").cum_sum().cast(pl.Int32) - 1).otherwise(-1))
+    nodes = found.filter("kept")
+    used, cuts = np.unique(nodes["cut"].to_numpy(), return_inverse=True)
+    keys = [column.gather(nodes["site"]) for column in table.groups.keys]
+    keys += [nodes[f"label{i}"].alias(name) for i, name in enumerate(table.segments)]
+    return Lattice(
+        keys=pl.DataFrame(keys),
+        leaf_of_row=leaf_of_row,
+        members=np.array([np.append(found.filter(cut=cut)["node"], -1)[members[cut]] for cut in used], np.int32),
+        cuts=cuts,
+        sites=nodes["site"].to_numpy(),
+        shares=nodes["share"].to_numpy(),
+        is_value=nodes["is_value"].to_numpy(),
+        is_page=nodes["is_page"].to_numpy(),
+        skipped=found.filter("is_distinct", "is_value", kept=False).height,
+    )
+
+
+def _shares(volumes: Floats, site: Integers) -> Floats:
+    volumes = volumes + 1e-300
+    return volumes / np.bincount(site, volumes)[site]
+
+
+def _split(
+    cut: Cut, dimensions: list[list[_Level]], site: Integers, share: Floats, least: float
+) -> tuple[Integers, pl.DataFrame]:
+    """Each leaf's segment in one cut, or -1, and a row of facts about each of those segments."""
+    levels = [level for level in cut if level]
+    segments = _combine(site, levels)
+    held = np.flatnonzero(segments >= 0)
     # Random marks add up alike only for segments with the same leaves.
-    marks = np.random.default_rng(0).random(count)
-    for cut in _cuts(dimensions):
-        levels = [level for level in cut if level]
-        nodes = _combine(site, levels)
-        held = np.flatnonzero(nodes >= 0)
-        share, mark = (np.bincount(nodes[held], weights[held]) for weights in (volume, marks))
-        sample = np.zeros(len(share), np.int64)
-        sample[nodes[held]] = held
-        large = share >= (max(least, LEAST_COMBINED_SHARE) if len(levels) > 1 else least if levels else 0)
-        is_value = len(levels) == 1 and levels[0].is_value
-        skipped += int((~large).sum()) * is_value
-        members.append(np.append(np.where(large, first + np.cumsum(large) - 1, -1), -1)[nodes].astype(np.int32))
-        sample, first = sample[large], first + int(large.sum())
-        facts = {
-            "share": share[large],
-            "mark": mark[large],
-            "site": site[sample],
-            "cut": np.full(len(sample), len(parts)),
-        }
-        labels = [
-            (level.labels.gather(level.codes[sample]) if level else levels[0].labels.clear(len(sample))).alias(
-                f"label{i}"
-            )
-            for i, (level, levels) in enumerate(zip(cut, dimensions, strict=True))
-        ]
-        is_page = any(level.is_page for level in levels)
-        parts.append(pl.DataFrame(facts).with_columns(*labels, is_value=is_value, is_page=is_page))
-
-    found = pl.concat(parts)
-    distinct = found["mark"].is_first_distinct()
-    kept = distinct & (((found["share"] * distinct).rank("ordinal", descending=True) <= most) | (found["cut"] == 0))
-    skipped += int((distinct & ~kept & found["is_value"]).sum())
-    renumbered = np.append(np.where(kept.to_numpy(), kept.cum_sum().to_numpy().astype(np.int32) - 1, -1), -1)
-    found = found.filter(kept)
-    used, cuts = np.unique(found["cut"].to_numpy(), return_inverse=True)
-    keys = [column.gather(found["site"]) for column in table.groups.keys]
-    keys += [found[f"label{i}"].alias(name) for i, name in enumerate(table.segments)]
-    facts_of_nodes = (found[name].to_numpy() for name in ("site", "share", "is_value", "is_page"))
-    nodes_of_leaves = np.array([renumbered[members[cut]] for cut in used], np.int32)
-    return Lattice(pl.DataFrame(keys), leaf_of_row, nodes_of_leaves, cuts, *facts_of_nodes, skipped=skipped)  # type: ignore[misc]
+    marks = np.random.default_rng(0).random(len(site))
+    shares, marks = (np.bincount(segments[held], weights[held]) for weights in (share, marks))
+    a_leaf = np.zeros(len(shares), np.int64)
+    a_leaf[segments[held]] = held
+    labels = {
+        f"label{i}": level.labels.gather(level.codes[a_leaf]) if level else all_levels[0].labels.clear(len(a_leaf))
+        for i, (level, all_levels) in enumerate(zip(cut, dimensions, strict=True))
+    }
+    facts = pl.DataFrame({"share": shares.astype(float), "mark": marks.astype(float), "site": site[a_leaf], **labels})
+    return segments, facts.with_columns(
+        is_large=pl.col("share") >= (LEAST_COMBINED_SHARE if len(levels) > 1 else least),
+        is_value=len(levels) == 1 and levels[0].is_value,
+        is_page=any(level.is_page for level in levels),
+    )
 
 
-def _cuts(dimensions: list[list[_Level]]) -> list[tuple[_Level | None, ...]]:
+def _cuts(dimensions: list[list[_Level]]) -> list[Cut]:
     """Every choice of levels, the simplest first: of two names for the same leaves, the first is kept."""
-    cuts: list[tuple[_Level | None, ...]] = [()]
+    cuts: list[Cut] = [()]
     for levels in dimensions:
         grown = ((*cut, level) for cut, level in product(cuts, [None, *levels]))
         cuts = [cut for cut in grown if sum(map(bool, cut)) <= MOST_COMBINED]
@@ -150,7 +167,7 @@ def _combine(site: Integers, levels: list[_Level]) -> Integers:
         held = (nodes >= 0) & (level.codes >= 0)
         pairs = nodes[held] * len(level.labels) + level.codes[held]
         nodes = np.full(len(site), -1)
-        nodes[held] = np.unique(pairs, return_inverse=True)[1]
+        nodes[held] = _coded(pl.Series(pairs))[1]
     return nodes
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 _AVERAGE = re.compile(
-    r"(?<![a-z])(ctr|cp[acm]|roas|rate|ratio|avg|average|mean|median|per|pct|percent\w*|share|rank\w*|posi\w+|score"
+    r"(?<![a-z])(ctr|cp[acm]|roas|rate|ratio|avg|average|mean|median|per|pct|percent\w*|share|rank\w*|posi\w+"
     r"|price|latency|temperature|tasa|taux|taxa)(?![a-z])|[%/]|率|排名|順位|平均"
 )
 _AMOUNT = re.compile(r"revenue|cost|sales|spend|amount|value|profit|income|earnings|conversions|total")

@@ -87,7 +87,7 @@ def _sums(table: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
 def _measured(table: Table) -> Mask:
     """The rows in which no amount is missing."""
     amounts = [metric.name for metric in table.metrics if metric.adds_up]
-    return ~np.isnan([np.zeros(table.frame.height), *map(table.numbers, amounts)]).any(axis=0)
+    return ~np.isnan(sum(map(np.abs, map(table.numbers, amounts)), np.zeros(table.frame.height)))
 
 
 def _is_log(rows: pl.DataFrame) -> bool:

@@ -15,7 +15,7 @@ from offbeat.tables.frames import pick, to_pandas
 from offbeat.tables.groups import Groups, Integers, group
 from offbeat.tables.metrics import Metric
 
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -90,21 +90,28 @@ class Table:
         return rows if self.kept is None else self.kept[rows]
 
     def in_time_order(self, series: Integers) -> slice | Integers:
-        """The rows of some series, each earliest first: one slice if the table already has them so."""
+        """The rows of some series as in `Groups.rows`, each earliest first: one slice if the table has them so."""
         sizes = self.groups.sizes[series]
-        span = self.groups.span(series) if sizes.min() == sizes.max() else None
-        rows = span or self.groups.rows(series)
+        is_even = sizes.min() == sizes.max()
+        rows = (is_even and self.groups.span(series)) or self.groups.rows(series)
         if self.time is None:
             return rows
         instants = self.clock.instants[rows].reshape(len(series), -1)
-        padding = np.arange(instants.shape[1]) >= sizes[:, None] if span is None else np.zeros((1, sizes[0]), bool)
+        padding = np.zeros((1, sizes[0]), bool) if is_even else np.arange(instants.shape[1]) >= sizes[:, None]
         if ((instants[:, 1:] > instants[:, :-1]) | padding[:, 1:]).all():
             return rows
+        rows = self.groups.rows(series) if isinstance(rows, slice) else rows
         order = np.argsort(np.where(padding, np.iinfo(instants.dtype).max, instants), axis=1)
-        ordered = np.take_along_axis(self.groups.rows(series), order, axis=1)
-        instants = np.take_along_axis(instants, order, axis=1)
-        self._refuse_repeats(series, ordered, (instants[:, 1:] == instants[:, :-1]) & ~padding[:, 1:])
-        return ordered
+        order += np.arange(0, order.size, order.shape[1])[:, None]
+        rows, instants = rows.take(order), instants.take(order)
+        if (repeats := (instants[:, 1:] == instants[:, :-1]) & ~padding[:, 1:]).any():
+            self._refuse_repeats(series, rows, repeats)
+        return rows
+
+    def lines(self, series: Integers) -> Integers:
+        """The same, always as a line of rows for each series."""
+        rows = self.in_time_order(series)
+        return self.groups.rows(series) if isinstance(rows, slice) else rows
 
     def _refuse_repeats(self, series: Integers, rows: Integers, repeats: NDArray[np.bool_]) -> None:
         line, place = np.nonzero(repeats)
@@ -128,7 +135,7 @@ class Table:
 
     def hand_back(self, result: pl.DataFrame) -> Any:
         """A result table in the user's own library."""
-        return result if self.pandas is None else to_pandas(result, getattr(self.pandas, "columns", ()))
+        return result if self.pandas is None else to_pandas(result, self.pandas, self.time)
 
 
 def rate(tops: Floats, weights: Floats) -> Floats:

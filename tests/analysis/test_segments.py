@@ -1,0 +1,89 @@
+import polars as pl
+import pytest
+from invented import day, lines, noted, scan, stacked, traffic
+
+import offbeat
+from benchmarks.site import scaled, simulate_site
+from offbeat import InputError
+
+DIMENSIONS = ["page", "device", "country"]
+BOTH = ("clicks", "impressions")
+
+
+@pytest.fixture(scope="module")
+def site():
+    return simulate_site(pages=60, days=180, seed=1)
+
+
+def majors(result):
+    return set(result.incidents.filter(severity="major").select(*DIMENSIONS, "kind", "start").rows())
+
+
+def test_each_event_is_one_line_in_its_own_segment(site):
+    site = scaled(site, 0.03, day(30), day(31))
+    site = scaled(site, 3, day(60), day(62), device="desktop", country="fra")
+    site = scaled(site, 0.4, day(120), page="/docs/*", device="mobile")
+    site = site.filter(~((pl.col("page") == "/store/p002") & pl.col("date").is_between(day(90), day(94))))
+    result = scan(site, value="clicks", segments=DIMENSIONS)
+    assert set(lines(result, *DIMENSIONS, "kind", "start")[:4]) == {
+        (None, None, None, "outage", day(30)),
+        (None, "desktop", "fra", "spike", day(60)),
+        ("/docs/*", "mobile", None, "shift_down", day(120)),
+        ("/store/p002", None, None, "outage", day(90)),
+    }
+    assert result.incidents.height <= 6
+    shown = set(result.points.select(DIMENSIONS).unique().rows())
+    assert shown == {(None, None, None), *lines(result, *DIMENSIONS)}
+    total = result.points.filter(pl.all_horizontal(pl.col(DIMENSIONS).is_null()))
+    assert total["value"].sum() == site["clicks"].sum()
+    assert result.points.filter("flagged")["incident"].null_count() == 0
+
+
+def test_false_alarms_do_not_multiply():
+    assert offbeat.scan(simulate_site(days=365, seed=2), value="clicks", segments=DIMENSIONS).incidents.height <= 4
+
+
+def test_folders_come_from_full_urls(site):
+    site = scaled(site, 0.3, day(70), day(70), page="/blog/*").with_columns(
+        page="https://example.com" + pl.col("page") + "?a=b/c"
+    )
+    assert lines(scan(site, value="clicks", segments="page"), "page", "start")[0] == ("/blog/*", day(70))
+
+
+def test_a_new_page_is_noted_and_a_missing_day_is_a_gap(site):
+    site = site.filter((pl.col("page") != "/blog/p000") | (pl.col("date") >= day(100)), pl.col("date") != day(20))
+    result = scan(site, value="clicks", segments=DIMENSIONS)
+    assert majors(result) == set() and not result.incidents["start"].is_between(day(95), day(105)).any()
+    assert noted(result, "New", "/blog/p000") and noted(result, "2024-01-21")
+
+
+def test_rates_are_recomputed_and_averages_get_no_total(site):
+    site = scaled(site, 0.5, day(80), day(80), device="mobile")
+    site = site.with_columns(ctr=pl.col("clicks") / pl.col("impressions"), position=5 + pl.col("impressions") % 7 / 3)
+    result = scan(site)
+    first = result.incidents.filter(metric="ctr").row(0, named=True)
+    cells = site.filter(date=day(80), device="mobile")
+    assert (first["page"], first["device"], first["start"]) == (None, "mobile", day(80))
+    assert first["actual"] == pytest.approx(cells["clicks"].sum() / cells["impressions"].sum())
+    assert "position" not in result.points["metric"] and noted(result, "'position' cannot be added up")
+    assert scan(site, value="position", per="impressions").points["value"].is_between(5, 7).all()
+    with pytest.raises(InputError, match="cannot be added up"):
+        scan(site, value="position")
+
+
+def test_a_missing_label_has_a_name():
+    table = stacked(a=traffic(seed=1), b=traffic(seed=2, factors={50: 0.2}), c=traffic(seed=3))
+    assert lines(scan(table.with_columns(pl.col("page").replace("b", None))), "page", "start") == [
+        ("(not set)", day(50))
+    ]
+
+
+def test_sites_of_by_are_separate_totals(site):
+    table = stacked("site", one=site, two=scaled(site, 0.5, day(40), day(40)).filter(pl.col("date") != day(9)))
+    result = scan(table, value="clicks", by="site", segments=["device"])
+    assert lines(result, "site", "device", "start") == [("two", None, day(40))]
+
+
+def test_an_unknown_dimension_is_named(site):
+    with pytest.raises(InputError, match="no column 'browser'"):
+        scan(site, segments=["browser"])
