@@ -1,6 +1,6 @@
 """Trend, seasons, noise and shifts, on 2-D blocks with one series per row."""
 
-from offbeat.model.detect import FALSE_ALARMS, Detection, detect
+from offbeat.model.detection import FALSE_ALARMS, Detection, detect, detect_unordered
 from offbeat.model.incidents import KINDS, Incidents
 
-__all__ = ["FALSE_ALARMS", "KINDS", "Detection", "Incidents", "detect"]
+__all__ = ["FALSE_ALARMS", "KINDS", "Detection", "Incidents", "detect", "detect_unordered"]

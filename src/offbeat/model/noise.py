@@ -5,12 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from offbeat.methods.arrays import Flags
+from offbeat.model.neighbours import Evidence, blend
 from offbeat.model.series import Series
-from offbeat.model.tune import P
+from offbeat.model.sketch import Sketch
 from offbeat.model.windows import TINY, Block, count, mean, total
 
+NEAR = 3.0
+"""Points within this many standard deviations of the baseline are trusted."""
+NEAR_VARIANCE = 0.973
+"""The variance of a standard normal sample cut at `NEAR`."""
 COUNT_POWER = 0.63
-"""The power that brings the far tails of Poisson counts closest to normal ones."""
+"""The Box-Cox power that brings the far tails of Poisson counts closest to normal ones."""
+USUAL_POWER, POWER_RANGE = 0.35, 0.5
+"""The mean and standard deviation of what is believed of the other noise's power. Gamma noise has a third."""
 PRECISION = 1e-5
 """Relative differences below this are rounding."""
 
@@ -28,14 +35,17 @@ class Noise:
         """Variance over mean, which unlike the variance does not vanish where nothing is expected."""
         return (self.counting / series.exposure + PRECISION**2) + self.relative * expected
 
+    def evidence(self, series: Series, expected: Block, trusted: Flags) -> Evidence:
+        """What each point is worth under this noise."""
+        weight = trusted / self.dispersion(series, expected)
+        return Evidence(series.values, trusted, weight, weight / series.lifted(expected))
 
-def first_noise(series: Series, spread: Block) -> Noise:
-    """A start for `fit_noise`, from each row's relative standard deviation."""
-    variance = np.maximum(spread**2, series.resolution**2 / 4)
-    counting = np.minimum(series.grain, 4 * variance)
-    if series.exposure.shape[1] > 1:
-        counting = np.where(series.grain > 0, counting, variance / 2)
-    return Noise(counting, np.maximum(variance - counting, variance / 4), np.full_like(spread, P.power))
+
+def first_noise(series: Series, first: Sketch) -> Noise:
+    """A start for `fit_noise`."""
+    counting = np.where(series.grain > 0, first.counting, first.variance / 2 * series.weighted)
+    relative = np.maximum(first.variance - counting, first.variance / 4)
+    return Noise(counting, relative, np.full_like(relative, USUAL_POWER))
 
 
 def fit_noise(series: Series, expected: Block, doubt: Block, trusted: Flags, before: Noise) -> Noise:
@@ -43,34 +53,38 @@ def fit_noise(series: Series, expected: Block, doubt: Block, trusted: Flags, bef
     level = series.lifted(expected)
     dispersion = before.dispersion(series, level) + doubt * level
     counting, relative = 1 / (series.exposure * dispersion), level / dispersion
-    squares = (series.values - expected) ** 2 / (level * dispersion) * (1 - doubt * relative) / P.trimv
+    squares = (series.values - expected) ** 2 / (level * dispersion) * (1 - doubt * relative) / NEAR_VARIANCE
     cc, cr, rr = (total(x, trusted).astype(float) + TINY for x in (counting**2, counting * relative, relative**2))
     cs, rs = total(counting * squares, trusted), total(relative * squares, trusted)
     everything = cs / cc
-    # The data tell the two apart only if levels or weights vary; otherwise a count is taken for a Poisson one.
-    guess = np.where(series.grain > 0, series.grain, everything / 2 * (series.exposure.shape[1] > 1))
-    pull = 2 / (P.asd * np.maximum(everything, guess) + TINY) ** 2
+
+    # The data tell the two kinds apart only if levels or weights vary, so a guess decides otherwise: counts are
+    # Poisson, a rate's noise is mostly from sampling, and other values have at most that of 200 events.
+    uncounted = 0.8 * everything if series.weighted else np.minimum(everything / 2, 1 / 200)
+    guess = np.where(series.grain > 0, series.grain, uncounted)
+    pull = 8 / (np.maximum(everything, guess) + TINY) ** 2
     found = (cs - cr * rs / rr + pull * guess) / (np.maximum(cc - cr**2 / rr, 0) + pull)
-    steady = (everything < series.grain / 2) & (mean(expected, trusted) > series.grain * 0.9)
-    a = np.maximum(np.clip(found, 0, everything), np.where(steady, everything / 2, series.grain))
-    return Noise(a.astype(np.float32), (np.maximum(rs - a * cr, 0) / rr).astype(np.float32), before.power)
+    # Whole numbers far steadier than Poisson counts, such as a stock level, are not counts of events.
+    steady = (everything < series.grain / 2) & (mean(expected, trusted) > 0.9 * series.grain)
+    found = np.maximum(np.minimum(found, everything), np.where(steady, everything / 2, series.grain))
+    return Noise(found.astype(np.float32), (np.maximum(rs - found * cr, 0) / rr).astype(np.float32), before.power)
 
 
 class Shape:
-    """The distribution of each point: a power of value over expected is normal."""
+    """The distribution of each point: a power of its value over its expected value is normal."""
 
     def __init__(self, series: Series, expected: Block, doubt: Block, noise: Noise) -> None:
-        unit = noise.counting / series.exposure
-        rounding = series.resolution / 2
-        self.noise = noise
-        self.offset = unit * P.off + (rounding / 2 + PRECISION)
-        self.centre = expected + self.offset
-        counting = np.maximum(unit * (expected + unit * P.off2), rounding**2 + PRECISION**2)
+        event = noise.counting / series.exposure
+        # However little is expected, a few events or a step of rounding are within the noise.
+        self.offset = 0.3 * event + (series.resolution / 4 + PRECISION)
+        counting = event * np.maximum(expected + 0.15 * event, 0.4 * event)
+        counting = np.maximum(counting, series.resolution**2 / 4 + PRECISION**2)
         variance = counting + (noise.relative + PRECISION**2 + doubt) * expected**2
-        self.counted = counting / variance
-        self.power = noise.power + (P.cp - noise.power) * self.counted
+        self.noise, self.centre, self.counted = noise, expected + self.offset, counting / variance
+        self.power = noise.power + (COUNT_POWER - noise.power) * self.counted
         self.deviation = np.sqrt(variance) / self.centre
-        self.bias = (self.power - 1) * np.clip(self.deviation, 0, P.bias) / 2
+        # The mean of a skewed distribution lies above its middle.
+        self.bias = (self.power - 1) * np.clip(self.deviation, 0, 1) / 2
 
     def score(self, values: Block) -> Block:
         """How many standard deviations each value lies from the middle."""
@@ -79,15 +93,35 @@ class Shape:
 
     def value(self, score: Block) -> Block:
         """The inverse of `score`, but never negative."""
-        base = np.clip(self.power * self.deviation * (score + self.bias), -1 + 1e-7, np.inf)
+        base = np.clip(self.power * self.deviation * (score + self.bias), -1, np.inf)
         return np.clip(self.centre * np.exp(np.log1p(base) / self.power) - self.offset, 0, 1e30)
 
     def unskewed(self, score: Block, trusted: Flags) -> Noise:
         """The noise with the power that would leave the trusted scores symmetric, as far as their number can tell."""
-        size = count(trusted)
-        centred = score - mean(score, trusted)
+        size, centred = count(trusted), score - mean(score, trusted)
         skew = mean(centred * centred * centred, trusted)
-        # One unit of power adds three relative deviations of skew, of which trimming hides a part.
-        sway = P.sway * mean(self.deviation * (1 - self.counted), trusted)
-        change = size * sway * skew / (size * sway**2 + 6 / P.powsd**2)
+        # One unit of power adds three relative deviations of skew, of which the cut at NEAR hides one.
+        sway = 2 * mean(self.deviation * (1 - self.counted), trusted)
+        change = size * sway * skew / (size * sway**2 + 6 / POWER_RANGE**2)
         return replace(self.noise, power=np.clip(self.noise.power - change, 0.01, 1))
+
+
+def turbulence(series: Series, shape: Shape, score: Block, reach: int) -> Block:
+    """A factor on each point's noise, for rows whose scores spread more at some levels or in some periods.
+
+    Anomalies count as if they were at `NEAR`, so that many small ones widen the band and one large one does not.
+    """
+    usable = series.usable
+    weight = usable.astype(np.float32)
+    squares = np.clip(score * score, 0, NEAR**2) * weight
+    average = mean(squares, usable) + 1e-9
+    squares /= average
+    height = np.log(shape.centre)
+    height = np.clip(height - mean(height, usable), -1.5, 1.5)
+    exponent = total(height * (squares - 1), usable) / (total(height * height, usable) + 4)
+    variance = np.exp(np.clip(exponent, -2, 1) * height)
+    variance *= blend(Evidence(squares, usable, weight, weight / 4), variance, [reach]).factor
+    # An average above 1 shows tails heavier than the trusted points do.
+    variance *= np.cbrt(np.maximum(average, 1))
+    # Calm periods earn a narrower band only up to a point, and counting noise is never calm.
+    return np.sqrt(np.maximum(variance, 0.7 + 0.3 * shape.counted))

@@ -41,5 +41,5 @@ def rhythm_of(step: float | None, period: int | None) -> Rhythm:
     if period:
         cycles = {"period": period} if period > 1 else {}
     # Two weeks of days; half a week of hours or minutes, which outlasts a weekend; six weeks or months.
-    lasting = max(14, round(WEEK / max(seconds, 60) / 2)) if seconds <= DAY else 6
+    lasting = max(14, round(WEEK / 2 / max(seconds, 60))) if seconds <= DAY else 6
     return Rhythm(cycles, year if step and not period else None, lasting, 365 * max(1, DAY / seconds))

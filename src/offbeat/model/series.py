@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from offbeat.methods.arrays import Flags
-from offbeat.model.rhythm import Rhythm
-from offbeat.model.windows import Block, cells, count, lagged, median, runs, sides
+from offbeat.model.windows import Block, count, lagged, median
 
 RANGE = 1e6
 """Values and weights are cut to this many times their row's typical one, which keeps their squares finite."""
@@ -14,6 +13,8 @@ FLAT = 0.01
 """The relative spread given to rows that are moved: small enough that multiplying is as good as adding."""
 COARSEST = 0.05
 """The rounding assumed of a constant row that is not whole numbers, as a share of its level."""
+RARE = 0.03
+"""Up to this share of zeros says nothing about a row's grain."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Series:
 
     values: Block
     """Zero where there is no observation."""
+    observed: Flags
     usable: Flags
     """Points that may inform the model."""
     exposure: Block
@@ -33,66 +35,58 @@ class Series:
     scale: Block
     origin: Block
 
+    @property
+    def weighted(self) -> bool:
+        return self.exposure.shape[1] > 1
+
     def lifted(self, expected: Block) -> Block:
         """Expected values kept a little above zero, to divide by."""
         return expected + (self.grain / self.exposure / 4 + 1e-4)
 
-    def restore(self, block: Block) -> Block:
-        """Back to the data's units."""
-        return block * self.scale + self.origin
 
-
-def prepare(values: Block, weights: Block | None, usable: Flags, rhythm: Rhythm) -> Series:
-    """Rescale `values`, taking every decision from the `usable` points alone."""
+def prepare(values: Block, weights: Block | None, usable: Flags, cycle: int) -> Series:
+    """Rescale `values`, taking every decision from the `usable` points alone. `cycle` is the longest one, or 1."""
     known = np.where(usable, values, np.nan)
-    scale = median(np.where(known == 0, np.nan, known), empty=1)
-    spread = median(np.where(known == scale, np.nan, np.abs(known - scale)))
+    typical = median(np.where(known == 0, np.nan, known), empty=1)
+    spread = median(np.where(known == typical, np.nan, np.abs(known - typical)))
     # Negative values have no ratios, and single precision would lose the detail of a level far above its spread.
-    moved = (known < 0).any(axis=1, keepdims=True) | ((spread > 0) & (spread < scale * FLAT**2))
-    unit = np.where(moved, np.where(spread > 0, spread / FLAT, -scale), scale)
-    origin = scale - unit
+    moved = (known < 0).any(axis=1, keepdims=True) | ((spread > 0) & (spread < typical * FLAT**2))
+    scale = np.where(moved, np.where(spread > 0, spread / FLAT, np.abs(typical)), typical)
+    origin = typical - scale
+    scaled = np.clip(np.where(np.isnan(values), 0, (values - origin) / scale), 0, RANGE).astype(np.float32)
 
-    exposure, one, events = np.ones_like(unit), 1 / unit, known
-    if weights is not None:
-        typical = median(np.where(usable, weights, np.nan), empty=1)
-        exposure = np.clip(np.where(weights > 0, weights / typical, 1), 1 / RANGE, RANGE)
-        events = known * weights
-        one = one / typical * np.where(_whole(events / 100) & (events > 0).any(axis=1, keepdims=True), 100, 1)
-    whole = _whole(events)
-    grain = np.where(whole & ~moved, np.minimum(one, RANGE), 0)
-    if weights is not None:
+    if weights is None:
+        exposure, event, whole = np.ones_like(scale), 1 / scale, _whole(known)
+    else:
+        usual, events = median(np.where(usable, weights, np.nan), empty=1), known * weights
+        percent = _whole(events / 100) & (events > 0).any(axis=1, keepdims=True)
+        event, whole = np.where(percent, 100, 1) / scale / usual, _whole(events)
         # Without counts nothing says how much a heavy weight steadies a rate, so it is not assumed to.
-        exposure = np.where(grain > 0, exposure, np.minimum(exposure, 1))
-    # Occasional orders among zeros come in grains of about one order, whatever the currency.
-    isolated = count((known > 0) & (lagged(known, rhythm.longest) == 0))
-    grain = np.where((isolated >= 3) & (3 * isolated > count(known > 0)) & ~moved, np.maximum(grain, 0.5), grain)
-
-    gaps = np.diff(np.sort(known, axis=1), axis=1)
-    finest = np.where(gaps > 0, gaps, np.inf).min(axis=1, keepdims=True, initial=np.inf) / unit
-    resolution = np.where(whole, np.minimum(one, 1), np.minimum(finest, COARSEST))
-    scaled = np.clip(np.where(np.isnan(values), 0, (values - origin) / unit), 0, RANGE)
-    scaled, exposure, grain, resolution = (x.astype(np.float32) for x in (scaled, exposure, grain, resolution))
-    return Series(scaled, usable, exposure, grain, resolution, unit, origin)
+        exposure = np.clip(np.where(weights > 0, weights / usual, 1), 1 / RANGE, np.where(whole, RANGE, 1))
+    event = np.minimum(event, 1)
+    grain, resolution = event * (whole & ~moved), event.copy()
+    if len(fractional := np.flatnonzero(~whole)):
+        gaps = np.diff(np.sort(known[fractional], axis=1), axis=1) / scale[fractional]
+        resolution[fractional] = np.where(gaps > 0, gaps, 1).min(axis=1, keepdims=True, initial=COARSEST)
+    if len(patchy := np.flatnonzero((known == 0).any(axis=1) & ~moved[:, 0])):
+        lump = _lump(np.where(usable[patchy], scaled[patchy], np.nan), cycle)
+        grain[patchy] = np.where(lump > 3 * grain[patchy], lump, grain[patchy])
+    exposure, grain, resolution = (x.astype(np.float32) for x in (exposure, grain, resolution))
+    return Series(scaled, ~np.isnan(values), usable, exposure, grain, resolution, scale, origin)
 
 
 def _whole(block: Block) -> Flags:
     return ~(np.abs(block - np.rint(block)) > 1e-13 * np.abs(block)).any(axis=1, keepdims=True)
 
 
-def silences(series: Series, zero: Flags, rhythm: Rhythm, tail: Block) -> Flags:
-    """Runs of zeros too long for chance, given how often the series was zero before. They are never a new normal."""
-    alive = series.usable & ~zero
-    silent = np.zeros_like(zero)
-    if not (zero & series.usable).any():
-        return silent
-    row, start, end = runs(~alive)
-    stretch, place = cells(row, start, end)
-    zeros = np.bincount(stretch, (zero & series.usable)[place], len(row))
-    lively, seen = (sides(x.astype(np.float32), [2 * rhythm.reach])[0][0][row, start] for x in (alive, series.usable))
-    surprise = -zeros * np.log1p(-lively / (seen + 2))
-    # Zeros that were there a cycle earlier, such as a weekend's hours, are no surprise however many they are.
-    early = place[1] < start[stretch] + rhythm.longest
-    was_alive = np.bincount(stretch, early & (lagged(alive.astype(np.float32), rhythm.longest)[place] > 0), len(row))
-    new = 2 * was_alive * (seen + 2) >= np.minimum(end - start + 1, rhythm.longest) * lively
-    silent[place] = (new & (surprise > 5 - np.log(tail[row, 0])))[stretch] & zero[place]
-    return silent & (series.origin == 0)
+def _lump(values: Block, cycle: int) -> Block:
+    """The grain of a series such as revenue, which is zero whenever no order happens to come in."""
+    earlier = lagged(values, cycle)
+    returns = count((values > 0) & (earlier == 0))
+    empty = returns / (count((values > 0) & (earlier >= 0)) + 1)
+    # Poisson orders leave a share exp(-mean / size) of the steps empty. Sizes vary too, which adds half as much again.
+    lump = 1.5 * (1 - empty) / -np.log(empty)
+    # So few orders would also make the other values jump about. If they do not, the zeros are outages or weekends.
+    variance = median(np.where((values > 0) & (earlier > 0), np.abs(np.log(values / earlier)), np.nan)) ** 2
+    explained = ((variance > lump / 2) & (empty > RARE)) | ((empty > 1 / 3) & (returns >= 3))
+    return np.where(explained, lump, variance / 2 * (count(values == 0) > RARE * count(values >= 0)))

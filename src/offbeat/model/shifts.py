@@ -1,16 +1,20 @@
 """Lasting changes of level."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from offbeat.methods.arrays import Flags, Integers
 from offbeat.methods.quantiles import MAD_TO_SIGMA
-from offbeat.model.baseline import Evidence
+from offbeat.model.neighbours import Evidence
 from offbeat.model.rhythm import Rhythm
-from offbeat.model.tune import P
-from offbeat.model.windows import TINY, Block, cells, count, median, sides, total
+from offbeat.model.windows import TINY, Block, cells, count, median, sides
+
+BUDGET = 0.25
+"""The chance of a false shift at one step, relative to that of a false spike or drop."""
+USUAL_WANDER, USUAL_WINDOWS = 2, 12
+"""The variance believed of the statistic in a row without shifts, and the windows of data that this is worth."""
 
 
 @dataclass(frozen=True)
@@ -23,76 +27,115 @@ class Shifts:
     """The logarithm of new level over old."""
     score: Block
 
-    def __getitem__(self, which: Flags) -> "Shifts":
+    def __getitem__(self, which: Flags | Integers) -> "Shifts":
         return Shifts(self.row[which], self.start[which], self.size[which], self.score[which])
+
+    def ends(self, last: Integers) -> Integers:
+        """The step before the next shift of the same row, or else that row's entry in `last`."""
+        return np.where(np.diff(self.row, append=-1) == 0, np.roll(self.start, -1) - 1, last[self.row])
 
     def levels(self, like: Block) -> Block:
         """The logarithm of each point's level, relative to that before its row's first shift."""
-        jumps = np.zeros_like(like)
-        np.add.at(jumps, (self.row, self.start), self.size)
-        shifted = np.unique(self.row)
+        jumps, shifted = np.zeros_like(like), np.unique(self.row)
+        jumps[self.row, self.start] = self.size
         jumps[shifted] = np.cumsum(jumps[shifted], axis=1)
         return jumps
 
+    def near(self, block: Block, reach: int) -> Block:
+        """For each shift, the `reach` values before its start and as many from it on; zero beyond the block."""
+        columns = self.start[:, None] + np.arange(-reach, reach)
+        inside = np.clip(columns, 0, block.shape[1] - 1)
+        return np.where(inside == columns, block[self.row[:, None], inside], 0)
 
-def find_shifts(evidence: Evidence, season: Block, adjusted: Block, rhythm: Rhythm, tail: Block) -> Shifts:
-    """Compare the level from each step on with that before it, over windows of several lengths."""
-    reaches = [rhythm.reach >> shift for shift in P.Ls]
-    got, due, seen = evidence.weight * evidence.values, evidence.weight * season, evidence.trusted.astype(np.float32)
-    before, after = sides(seen, reaches[-1:])[0]
+
+def find_shifts(evidence: Evidence, usable: Flags, season: Block, rhythm: Rhythm, tail: Block) -> Shifts:
+    """Find the steps from which the level differs from that before, by more than the row usually wanders."""
+    got, due = evidence.weight * evidence.values, evidence.weight * season
+    seen = evidence.trusted.astype(np.float32)
+    before, after = sides(seen, [rhythm.reach])[0]
     valid = np.minimum(before, after + seen) >= rhythm.lasting / 2
-    if not valid.any():
-        return Shifts(*np.nonzero(valid), got[valid], got[valid])
     windows = count(valid) / rhythm.lasting
-    z, slope = np.zeros_like(got), None
-    for reach, (g0, g1), (d0, d1) in reversed(list(zip(reaches, sides(got, reaches), sides(due, reaches), strict=True))):
-        g1, d1 = g1 + got, d1 + due
-        # Half an event on either side keeps the ratio finite where nothing happened.
-        prior = (d0 + d1 + TINY) / (g0 + g1 + 1) / 2
-        g0, g1 = g0 + 0.5, g1 + 0.5
-        old, new = g0 / (d0 + prior), g1 / (d1 + prior)
+
+    # Narrow windows show that a change is sudden and wide ones that it lasts, so their scores are added.
+    reaches = [rhythm.reach >> halvings for halvings in range(4)]
+    score = np.zeros_like(got)
+    for reach, (g0, g1), (d0, d1) in zip(reaches, sides(got, reaches), sides(due, reaches), strict=True):
+        old, new, error = _compare(g0, g1 + got, d0, d1 + due)
         jump = np.log(new / old)
-        if slope is None:
+        if reach == rhythm.reach:
             slope = median(np.where(valid, jump, np.nan)) / reach * np.clip(windows / 8 - 0.5, 0, 1)
-            size, level = jump - slope * reach, old
-            if P.ms: unit = np.sqrt((1/g0+1/g1) * reach / 2)
-        z += (jump - slope * reach) / np.sqrt(1 / g0 + 1 / g1)
-    z /= len(reaches) ** 0.7
-    wander = np.minimum(MAD_TO_SIGMA * median(np.where(valid, np.abs(z), np.nan)), 1 + windows / 2)
-    z /= np.sqrt(np.maximum((windows * wander**2 + P.wk * P.w0) / (windows + P.wk), 1))
-    z *= valid
-    limit = -special.stdtrit(P.df0 + P.df1 * windows, tail * P.shift)
-    row, start = np.nonzero((np.abs(z) > limit) & (np.abs(size) > P.minshift))
-    if P.ms:
-        k = np.abs(size[row, start]) > P.ms * unit[row, start]; row, start = row[k], start[k]
-    return _placed(Shifts(row, start, size[row, start], z[row, start]), level, adjusted, rhythm.lasting)
+            widest = old, new
+        score += (jump - slope * reach) / error
+    score /= 2.64  # The standard deviation of four such scores added up, were the noise independent, and a tenth less.
+    wander = np.minimum(MAD_TO_SIGMA * median(np.where(valid, np.abs(score), np.nan)), 1 + windows / 2)
+    score *= valid / np.sqrt((windows * wander**2 + USUAL_WINDOWS * USUAL_WANDER) / (windows + USUAL_WINDOWS))
+    limit = -special.stdtrit(np.minimum(4 + 6 * windows, 100), tail * BUDGET)
+
+    row, start = np.nonzero(np.abs(score) > limit)
+    found = _strongest(Shifts(row, start, score[row, start], score[row, start]), rhythm.lasting // 2)
+    old, new = (level[found.row, found.start, None] for level in widest)
+    ratios = np.where(usable, evidence.values / season, np.nan)
+    found = replace(found, start=_crossing(found, ratios, old, new, rhythm.lasting // 2))
+    found = found[_abruptness(found, got, due, rhythm.reach) > np.maximum(0.7 * limit[found.row, 0], 2)]
+    found = found[np.unique(found.row * got.shape[1] + found.start, return_index=True)[1]]
+    found = replace(found, size=_size(found, got, due, rhythm.lasting) - slope[found.row, 0] * rhythm.lasting)
+    return found[found.size * found.score > 0]
 
 
-def _placed(found: Shifts, level: Block, adjusted: Block, reach: int) -> Shifts:
-    """Keep the strongest of each cluster of candidates, and move it to where the values cross halfway."""
+def _compare(g0: Block, g1: Block, d0: Block, d1: Block) -> tuple[Block, Block, Block]:
+    """Two levels, from what was got and what was due, and the standard error of the logarithm of their ratio."""
+    # Half an event on either side keeps the ratio finite where nothing happened.
+    half = (d0 + d1 + TINY) / (g0 + g1 + 1) / 2
+    g0, g1 = g0 + 0.5, g1 + 0.5
+    return g0 / (d0 + half), g1 / (d1 + half), np.sqrt(1 / g0 + 1 / g1)
+
+
+def _strongest(found: Shifts, gap: int) -> Shifts:
+    """The strongest of each cluster of candidates in one direction."""
     opens = np.ones(len(found.row), bool)
-    opens[1:] = (np.diff(found.row) != 0) | (np.diff(found.start) > reach // 2) | (np.diff(found.score > 0) != 0)
-    peaks = np.zeros_like(opens)
-    peaks[np.lexsort((-np.abs(found.score), np.cumsum(opens)))[opens]] = True
-    found = found[peaks]
-    columns = np.clip(found.start[:, None] + np.arange(-reach // 2, reach // 2 + 1), 0, level.shape[1] - 1)
-    progress = (adjusted[found.row[:, None], columns] - np.log(level[found.row, found.start, None])) / found.size[:, None]
+    opens[1:] = (np.diff(found.row) != 0) | (np.diff(found.start) > gap) | np.diff(found.score > 0)
+    return found[np.lexsort((-np.abs(found.score), np.cumsum(opens)))[opens]]
+
+
+def _crossing(found: Shifts, ratios: Block, old: Block, new: Block, reach: int) -> Integers:
+    """The observed step near each start that best parts values like the `old` level from values like the `new`."""
+    progress = np.log(found.near(ratios, reach) / old) / np.log(new / old)
     votes = np.clip(np.nan_to_num(progress - 0.5), -0.5, 0.5)
-    # A gap must not be the start, so of equally good places take the last.
-    best = (np.cumsum(votes, axis=1) - votes + np.where(np.isnan(progress), np.inf, 0)).argmin(axis=1)
-    start = columns[np.arange(len(best)), best]
-    order = np.lexsort((start, found.row))
-    found = Shifts(found.row, start, found.size, found.score)[order]
-    return found[(np.diff(found.row, prepend=-1) != 0) | (np.diff(found.start, prepend=-1) != 0)]
+    best = np.where(np.isnan(progress), np.inf, np.cumsum(votes, axis=1) - votes).argmin(axis=1)
+    return np.clip(found.start - reach + best, 1, ratios.shape[1] - 1)
 
 
-def split_passing(shifts: Shifts, shape: tuple[int, ...], rhythm: Rhythm) -> tuple[Shifts, Block]:
-    """Take out the shifts that are soon undone. Gives the rest, and the sign of the dip or bump at each point."""
-    soon = (np.diff(shifts.row) == 0) & (np.diff(shifts.start) <= P.soon * rhythm.lasting)
-    undone = soon & (shifts.size[1:] * shifts.size[:-1] < 0)
+def _abruptness(found: Shifts, got: Block, due: Block, reach: int) -> Block:
+    """The score of each step once a straight line has explained what it can, which is all of smooth growth."""
+    got, due = found.near(got, reach).astype(float), found.near(due, reach).astype(float)
+    level = (got.sum(axis=1, keepdims=True) + TINY) / (due.sum(axis=1, keepdims=True) + TINY)
+    weight, offsets = due * level, np.arange(-reach, reach) * np.ones_like(due)
+
+    def without(x: Block, other: Block) -> Block:
+        return x - other * ((weight * x * other).sum(axis=1) / ((weight * other**2).sum(axis=1) + TINY))[:, None]
+
+    flat = np.ones_like(due)
+    step = without(without(flat * (offsets >= 0), flat), without(offsets, flat))
+    return np.sign(found.score) * (step * got).sum(axis=1) / np.sqrt((weight * step**2).sum(axis=1) + TINY)
+
+
+def _size(found: Shifts, got: Block, due: Block, reach: int) -> Block:
+    """The logarithm of each step, from the points near it that lie between its neighbouring shifts."""
+    position = found.row * (got.shape[1] + 2 * reach) + found.start
+    back, ahead = np.diff(position, prepend=-reach)[:, None], np.diff(position, append=np.inf)[:, None]
+    offsets = np.arange(-reach, reach)
+    halves = (offsets < 0) & (offsets >= -back), (offsets >= 0) & (offsets < ahead)
+    old, new, _ = _compare(*((found.near(x, reach) * half).sum(axis=1) for x in (got, due) for half in halves))
+    return np.log(new / old)
+
+
+def split_passing(shifts: Shifts, like: Block, rhythm: Rhythm) -> tuple[Shifts, Block]:
+    """Take out pairs of shifts that are one dip or bump. Gives the rest, and the sign of that at each point."""
+    soon = (np.diff(shifts.row) == 0) & (np.diff(shifts.start) <= rhythm.lasting + 3)
+    undone = soon & (np.abs(shifts.size[1:] + shifts.size[:-1]) < np.abs(shifts.size[:-1]) / 2)
     undone[1:] &= ~undone[:-1]
     first = np.flatnonzero(undone)
     stretch, place = cells(shifts.row[first], shifts.start[first], shifts.start[first + 1] - 1)
-    passing = np.zeros(shape, np.float32)
+    passing = np.zeros_like(like)
     passing[place] = np.sign(shifts.size[first])[stretch]
     return shifts[~np.isin(np.arange(len(shifts.row)), [first, first + 1])], passing

@@ -9,11 +9,12 @@ from offbeat.methods.arrays import Flags
 from offbeat.methods.quantiles import MAD_TO_SIGMA
 from offbeat.model.rhythm import Rhythm
 from offbeat.model.series import Series
-from offbeat.model.tune import P
 from offbeat.model.windows import Block, count, extent, lagged, median, running_median, total
 
 TWICE = 1.9
 """The cycles that a row must span to show a pattern: two, less the few newest steps that may be held out."""
+FAR = 3.5
+"""Points this many standard deviations from the sketch are not trusted."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,10 @@ class Sketch:
     expected: Block
     season: Block
     yearly: Block
-    noise: Block
-    """Each row's relative standard deviation."""
+    variance: Block
+    """Each row's noise, relative to its level."""
+    counting: Block
+    """The part of it that is taken for counting noise."""
     trusted: Flags
     adjusted: Block
     """The logarithms of the values without their seasons; NaN where they are not usable."""
@@ -40,46 +43,45 @@ def sketch(series: Series, rhythm: Rhythm) -> Sketch:
     length = last - first + 1
     repeats = {name: length >= TWICE * period for name, period in rhythm.cycles.items()}
 
-    slope = _slope(logs, 2)
-    season = np.zeros_like(logs)
+    lags = np.full(len(logs), 2)
     for name, period in rhythm.cycles.items():
-        slope = np.where(repeats[name], _slope(logs, period), slope)
-    steps = np.arange(logs.shape[1], dtype=np.float32)
-    growth = slope * steps
+        lags[repeats[name][:, 0]] = period
+    growth, season, yearly = (np.zeros_like(logs) for _ in range(3))
+    for lag in np.unique(lags):
+        growth[lags == lag] = _line(logs[lags == lag], lag)
     for name, period in rhythm.cycles.items():
         if repeats[name].any():
             rest = logs - growth - season
             season += _typical(rest - running_median(rest, max(period // 2, rhythm.lasting)), period) * repeats[name]
-    adjusted, yearly = logs - season, np.zeros_like(logs)
     if rhythm.year and (long := length[:, 0] >= TWICE * rhythm.year).any():
-        yearly[long] = _yearly(adjusted[long], rhythm.year)
-        adjusted -= yearly
-
+        yearly[long] = _yearly(
+            (logs - season)[long], (series.grain / series.exposure / np.exp(season))[long], rhythm.year
+        )
+    adjusted = logs - season - yearly
     level = running_median(adjusted - growth, rhythm.lasting) + growth
-    residual = adjusted - level
+    residual, expected = adjusted - level, np.exp(np.clip(level + season + yearly, -15, 15))
+
     # A median of few cycles often is the point itself, whose residual of zero says nothing of the noise.
-    telling = np.abs(residual) > 1e-6
-    size = count(series.usable)
-    noise = MAD_TO_SIGMA * median(np.where(telling, np.abs(residual), np.nan)) * (4 * count(telling) > size)
-    expected = np.exp(np.clip(level + season + yearly, -15, 15))
-    counting = series.grain / series.exposure / np.sqrt(expected * (series.values + offset))
-    counting *= (noise**2 > series.grain / 4) | (series.grain > 0.05)
-    variance = np.maximum(noise**2 / np.minimum(series.exposure, 1), counting) + (series.resolution / 2 / expected) ** 2
-    trusted = residual**2 <= P.t0**2 * (1 + P.small / (size + 1)) * variance + 1e-10
-
+    telling, size = np.abs(residual) > 1e-6, count(series.usable)
+    variance = (MAD_TO_SIGMA * median(np.where(telling, np.abs(residual), np.nan))) ** 2 * (4 * count(telling) > size)
+    variance = np.maximum(variance, series.resolution**2 / 4)
+    # Small counts tie so often that their medians cannot show how noisy they are.
+    counting = np.where(series.grain > 0.2, series.grain, np.minimum(series.grain, 4 * variance))
+    floor = counting / series.exposure / np.sqrt(expected * (series.values + offset))
+    allowed = np.maximum(variance / np.minimum(series.exposure, 1), floor) * (1 + 20 / (size + 1))
+    trusted = residual**2 <= FAR**2 * allowed + 1e-10
     for name, period in rhythm.cycles.items():
-        # Before a cycle has come round twice, a few low steps may well be its weekend or its night.
-        low = ~trusted & (residual < 0) & (residual > math.log(0.1)) & ~repeats[name]
-        trusted |= low & (count(low) > period / 7)
-    return Sketch(expected, np.exp(season), np.exp(yearly), noise, trusted, adjusted, repeats)
+        if not repeats[name].all():
+            trusted |= _troughs(np.where(trusted | repeats[name], np.nan, residual), period)
+    return Sketch(expected, np.exp(season), np.exp(yearly), variance, counting, trusted, adjusted, repeats)
 
 
-def _slope(logs: Block, lag: int) -> Block:
-    """The typical change per step, unless it is within its own error of zero."""
+def _line(logs: Block, lag: int) -> Block:
+    """A line with the typical change per step, or a flat one if that is within its own error of zero."""
     change = logs - lagged(logs, lag)
     typical = median(change)
     error = median(np.abs(change - typical)) / np.sqrt(count(~np.isnan(change)) + 1)
-    return np.where(np.abs(typical) > 3 * error, typical / lag, 0)
+    return np.where(np.abs(typical) > 3 * error, typical / int(lag), 0) * np.arange(logs.shape[1], dtype=np.float32)
 
 
 def _typical(detail: Block, period: float) -> Block:
@@ -94,17 +96,31 @@ def _typical(detail: Block, period: float) -> Block:
     return np.where(alone, 0, median(phases)[:, phase, 0])
 
 
-def _yearly(logs: Block, year: float) -> Block:
+def _yearly(logs: Block, counting: Block, year: float) -> Block:
     """What recurs on the same dates: a smooth profile if the years agree, and sharp features clear of the noise."""
     lag = round(year)
-    rest = logs - _slope(logs, lag) * np.arange(logs.shape[1], dtype=np.float32)
-    detail = rest - running_median(rest, lag // 2)
-    noise = MAD_TO_SIGMA * median(np.abs(detail))
-    bounded = np.clip(detail, -4 * noise, 4 * noise)
+    growth = _line(logs, lag)
+    level = running_median(logs - growth, lag // 2) + growth
+    detail = logs - level
+    spread = MAD_TO_SIGMA * median(np.abs(detail))
+    # An empty weekend says nothing about the weekday that falls on its date next year.
+    detail[counting > np.exp(level) * (2 * spread) ** 2] = np.nan
+    bounded = np.clip(detail, -4 * spread, 4 * spread)
     products = bounded * lagged(bounded, lag)
     paired = ~np.isnan(products)
     agree = total(products, paired) > 3 * np.sqrt(total(products**2, paired))
     typical = _typical(detail, year)
-    smooth = running_median(np.where(np.isnan(logs), np.nan, typical) if P.ynan else typical, max(1, lag // 73)) * agree
-    jitter = MAD_TO_SIGMA * median(np.abs(rest - lagged(rest, 1))) / math.sqrt(2)
-    return np.where(np.abs(typical - smooth) > np.where(agree, 2 * jitter, 3 * noise), typical, smooth)
+    smooth = running_median(typical, max(1, lag // 73)) * agree
+    noise = MAD_TO_SIGMA * median(np.abs(logs - lagged(logs, 1))) / math.sqrt(2)
+    return np.where(np.abs(typical - smooth) > np.where(agree, 2 * noise, 3 * spread), typical, smooth)
+
+
+def _troughs(outliers: Block, period: int) -> Flags:
+    """Low points that may well be the weekend or the night of a cycle that has not come round twice."""
+    low = outliers < 0
+
+    def recurs(lag: int) -> Flags:
+        return count(low[:, lag:] & low[:, :-lag]) > 0
+
+    low &= (recurs(1) | recurs(period - 1)) & (recurs(period) | (outliers > math.log(0.1)))
+    return low & (count(low) > period / 7)

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from offbeat.methods import row_medians
-from offbeat.methods.arrays import Flags, Integers, pick
+from offbeat.methods.arrays import Flags, Integers
 
 Block = NDArray[np.floating[Any]]
 """One row per series and one column per step, or a single column that holds one number per series."""
@@ -54,14 +54,16 @@ def running_median(block: Block, reach: int) -> Block:
     that the newest values have no more say than any others.
     """
     rows, width = block.shape
+    reach = min(reach, width)
     first, last = extent(~np.isnan(block))
-    columns = first + np.abs(np.arange(-reach, max(width, reach + 1)) - first)
-    mirrored = np.where(columns < width, pick(block, columns.T).T, np.nan)
+    mirrored = np.pad(block, ((0, 0), (reach, reach)), constant_values=np.nan)
+    offsets = np.arange(1, reach + 1)
+    np.put_along_axis(mirrored, first + reach - offsets, np.take_along_axis(mirrored, first + reach + offsets, 1), 1)
     # Neighbouring windows nearly coincide, so a few per window length do, and time stays linear in the width.
     stride = max(1, reach * 2 // 5)
-    centres = np.minimum(np.arange(0, width, stride) + stride // 2, np.maximum(last - reach, first))
+    centres = np.maximum(np.minimum(np.arange(0, width, stride) + stride // 2, last - reach), first)
     windows = sliding_window_view(mirrored, 2 * reach + 1, axis=1)
-    medians = median(windows[np.arange(rows)[:, None], np.minimum(centres, windows.shape[1] - 1)])
+    medians = median(windows[np.arange(rows)[:, None], centres])
     return np.repeat(medians[..., 0], stride, axis=1)[:, :width]
 
 

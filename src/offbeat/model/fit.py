@@ -1,0 +1,82 @@
+"""The model's stages in order, from a prepared block to a band."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from offbeat.methods.arrays import Flags
+from offbeat.model.baseline import fit_baseline, fit_growth
+from offbeat.model.noise import NEAR, Shape, first_noise, fit_noise, turbulence
+from offbeat.model.rhythm import Rhythm
+from offbeat.model.series import Series
+from offbeat.model.shifts import Shifts, find_shifts, split_passing
+from offbeat.model.silence import find_silences
+from offbeat.model.sketch import sketch
+from offbeat.model.windows import Block, count, mean
+
+MOST_FREEDOM = 120
+"""However long a row is, the shape of its far tails is an assumption, so they are those of Student's t with this."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A verdict on every point, in the units of its `Series`."""
+
+    expected: Block
+    trend: Block
+    lower: Block
+    upper: Block
+    score: Block
+    seasons: dict[str, Flags]
+    shifts: Shifts
+    astray: Block
+    """1 or -1 at points that are too high or too low as a run, whatever the band says of each; else 0."""
+
+
+def fit(series: Series, rhythm: Rhythm, tail: Block) -> Fit:
+    """Fit every row. `tail` is the chance that a normal point may have of lying beyond either side of the band."""
+    silent = find_silences((series.values == 0) & series.observed & (series.origin == 0), series.usable, rhythm, tail)
+    series = replace(series, usable=series.usable & ~silent)
+    first = sketch(series, rhythm)
+    noise = first_noise(series, first)
+
+    evidence = noise.evidence(series, first.expected, first.trusted)
+    shifts = find_shifts(evidence, series.usable, first.season * first.yearly, rhythm, tail)
+    shifts, passing = split_passing(shifts, first.expected, rhythm)
+    series = replace(series, usable=series.usable & (passing == 0))
+    expected, season, trusted = first.expected, first.season, first.trusted & series.usable
+
+    evidence = noise.evidence(series, expected, trusted)
+    steps = shifts.levels(expected)
+    growth, unsure = fit_growth(first.adjusted - steps, evidence.weight * expected, trusted, rhythm)
+    known = np.exp(np.clip(growth + steps - mean(growth + steps, trusted), -15, 15)) * first.yearly
+
+    # The first round judges anew which points to trust, now against a sharp baseline; the second is final.
+    for final in (False, True):
+        baseline = fit_baseline(evidence, rhythm, first.repeats, known, season, evolving=final)
+        season, doubt = baseline.season, baseline.doubt + unsure
+        expected = baseline.level * season
+        noise = fit_noise(series, expected, doubt, trusted, noise)
+        shape = Shape(series, expected, doubt, noise)
+        score = shape.score(series.values)
+        freedom = _freedom(count(trusted), baseline.cycles, rhythm)
+        if not final:
+            trusted = series.usable & (np.abs(score) < NEAR * (1 + 5 / freedom))
+            noise = shape.unskewed(score, trusted)
+            evidence = noise.evidence(series, expected, trusted)
+
+    student = -special.stdtrit(1 / (1 / freedom + 1 / MOST_FREEDOM), tail).astype(np.float32)
+    limit = student * turbulence(series, shape, score, rhythm.reach)
+    score *= -special.ndtri(tail).astype(np.float32) / limit
+    seasons = baseline.cycles | (
+        {"yearly": count(first.yearly * series.usable != series.usable) > 0} if rhythm.year else {}
+    )
+    trend = baseline.level / first.yearly
+    return Fit(expected, trend, shape.value(-limit), shape.value(limit), score, seasons, shifts, passing - silent)
+
+
+def _freedom(size: Block, cycles: dict[str, Flags], rhythm: Rhythm) -> Block:
+    """The degrees of freedom behind each row's noise."""
+    spent = sum(cycles[name] * np.float32(period - 1) for name, period in rhythm.cycles.items())
+    return np.maximum(size - 1 - np.minimum(spent, size / 2), 2)
