@@ -60,3 +60,7 @@ def test_metrics_are_told_by_name():
     metrics = ["Clicks", "paid", "Visits per day", "Week 0", "30 days", "Time on page", "data", "Hours", "Price index"]
     others = ["id", "userId", "ID del país", "zip code", "Year", "Day of week", "Nth day", "Unnamed: 0", "index", "月"]
     assert metric_columns(pl.DataFrame({name: [1] for name in metrics + others} | {"ok": [True]})) == metrics
+
+
+def test_a_column_with_an_empty_name_keeps_it():
+    assert type_frame(pl.DataFrame({"": ["1,200"]})).table.to_dict(as_series=False) == {"": [1200]}

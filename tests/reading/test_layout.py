@@ -188,3 +188,23 @@ def test_known_events():
 def test_a_bad_event_is_named_with_its_line(text, line):
     with pytest.raises(InputError, match=f"line {line} has"):
         table(text)
+
+
+def test_labelled_totals_do_not_take_the_date_above_them():
+    rows = [f"2024-02-0{day},{segment},{day}" for day in (5, 6) for segment in "ab"]
+    assert table("\n".join(["Day,Segment,Users", *rows, ",a,11", ",b,11"]))["Users"].to_list() == [5, 5, 6, 6]
+
+
+def test_the_header_of_an_empty_table_is_not_given_to_the_next():
+    text = "# Revenue\nNth day,Sessions\n\n\n# Sources\nSource,Leads\nmail,3\nads,4\n" + "\n# None\nItem,Sold\n" * 20
+    assert table(text).to_dict(as_series=False) == {"Source": ["mail", "ads"], "Leads": [3, 4]}
+
+
+def test_a_header_under_a_row_of_segments():
+    text = "Device,desktop,mobile\nDate,Users,Users\n,30,40,Grand total\n20250505,10,20\n20250506,20,20\n"
+    assert table(text).columns == ["Date", "Users", "Users_2"]
+
+
+def test_a_year_that_python_cannot_hold_is_a_stray():
+    with pytest.raises(InputError, match="line 2 has '0000-01-01'"):
+        table("date,page,n\n0000-01-01,a,1\n,b,2\n2024-01-01,c,3\n2024-01-02,c,3")

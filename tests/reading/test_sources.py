@@ -232,3 +232,17 @@ def test_what_unpacks_past_the_limit_is_refused_in_little_memory(tmp_path):
     )
     assert done.stdout.count("more than 1 GB") == 3
     assert "1,048,576 rows and 16,384 columns" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[" * 900 + "]" * 900, "too deep"),
+        (json.dumps([{f"key{count}": 1} for count in range(5000)]), "no keys in common"),
+        ("a" + "," * 50_000 + "\n1" * 5000, "too many"),
+    ],
+    ids=["deep", "sparse", "wide"],
+)
+def test_shapes_that_would_exhaust_memory_are_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        read(io.StringIO(text))

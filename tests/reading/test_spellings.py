@@ -140,8 +140,11 @@ def test_weeks_outside_the_iso_calendar_are_googles():
     assert weeks.to_list() == [date(2023, 12, 24), date(2023, 12, 31), date(2024, 1, 1), date(2024, 1, 7)]
 
 
+LANGUAGES = "en en_GB es pt de fr it nl pl ru tr id sv da cs uk ro hu el ja zh ko vi"
+
+
 @pytest.mark.parametrize("form", ["medium", "long", "full"])
-@pytest.mark.parametrize("language", "en en_GB es pt de fr it nl pl ru tr id sv da cs uk ro hu el ja zh ko vi".split())
+@pytest.mark.parametrize("language", LANGUAGES.split())
 def test_month_names(language, form):
     days = [date(2024, 1, 13) + timedelta(30 * count) for count in range(12)]
     assert column([format_date(day, form, language) for day in days]).to_list() == days
@@ -172,7 +175,7 @@ def test_other_evidence_settles_the_order():
 
 
 def test_mixed_orders_are_refused():
-    with pytest.raises(InputError, match="mixes day-first and month-first.*'13/1/2024' and '1/14/2024'"):
+    with pytest.raises(InputError, match=r"mixes day-first and month-first.*'13/1/2024' and '1/14/2024'"):
         column(["13/1/2024", "1/14/2024"])
 
 
@@ -228,5 +231,6 @@ def test_the_time_is_found_among_several_columns(text, times):
 
 
 def test_metrics_are_not_taken_for_dates():
-    text = "revenue,visits,data,Visits per day\n20240105,45337,30001,201901\n20991399,45001,30500,202455\n20245105,44000,30200,200099"
+    text = "revenue,visits,data,Visits per day\n"
+    text += "20240105,45337,30001,201901\n20991399,45001,30500,202455\n20245105,44000,30200,200099"
     assert read(io.StringIO(text)).dtypes == [pl.Int64] * 4

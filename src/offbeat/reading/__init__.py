@@ -7,7 +7,7 @@ takes the right table, and `files` runs all these steps.
 
 from offbeat.reading.columns import type_frame
 from offbeat.reading.files import read_file
-from offbeat.reading.names import metric_columns
+from offbeat.reading.names import listing, metric_columns, no_column
 from offbeat.reading.table import Reading
 
-__all__ = ["Reading", "metric_columns", "read_file", "type_frame"]
+__all__ = ["Reading", "listing", "metric_columns", "no_column", "read_file", "type_frame"]

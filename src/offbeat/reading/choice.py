@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from offbeat.errors import InputError
 from offbeat.reading.columns import Typed
-from offbeat.reading.names import date_part, distinct_names, metric_columns
+from offbeat.reading.names import date_part, distinct_names, listing, metric_columns, no_column
 from offbeat.reading.table import Options, Table, is_text
 
 Parts = list[Typed]
@@ -26,7 +26,7 @@ def choose(tables: list[Typed], wanted: str | None, options: Options, in_folder:
     notes = [f"Read {len(candidates[taken]):,} files as one table."] if len(candidates[taken]) > 1 else []
     others = [label for label, parts in candidates.items() if label != taken and metric_columns(parts[0].frame)]
     if others:
-        notes.append(f"Took the table {taken!r}. Pick another with `table=`: {_listed(others)}.")
+        notes.append(f"Took the table {taken!r}. Pick another with `table=`: {listing(others, 12)}.")
     return candidates[taken], notes
 
 
@@ -57,7 +57,7 @@ def _matching(tables: list[Typed], wanted: str) -> list[Typed]:
     for fits in (lambda name: key == name, lambda name: key in name):
         if matches := [table for table, own in zip(tables, names, strict=True) if any(map(fits, own))]:
             return matches
-    raise InputError(f"There is no table {wanted!r}. With `table=`, pick one of: {_listed(labels)}.")
+    raise InputError(f"There is no table {wanted!r}. With `table=`, pick one of: {listing(labels)}.")
 
 
 def _grouped(tables: list[Typed]) -> list[Parts]:
@@ -103,8 +103,8 @@ def _best(candidates: dict[str, Parts], options: Options) -> str:
     if not fitting:
         columns = list(dict.fromkeys(name for parts in candidates.values() for name in parts[0].frame.columns))
         if absent := [name for name in options.value if name not in columns]:
-            raise InputError(f"There is no column {absent[0]!r}; the columns are {_listed(columns, 40)}.")
-        raise InputError(f"No one table holds {_listed(options.value)}. Name the columns of one table with `value=`.")
+            raise no_column(absent[0], columns)
+        raise InputError(f"No one table holds {listing(options.value)}. Name the columns of one table with `value=`.")
     ranks = {label: rank(label) for label in fitting}
     first = max(fitting, key=ranks.__getitem__)
     # Of a breakdown and the same metric's plain series, the series is the whole: a breakdown may list only the top few.
@@ -117,8 +117,3 @@ def _best(candidates: dict[str, Parts], options: Options) -> str:
         and metrics & set(metric_columns(frame))
     )
     return next(plain, first) if candidates[first][0].time else first
-
-
-def _listed(names: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more

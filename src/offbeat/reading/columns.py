@@ -1,7 +1,7 @@
 """Type each column of a table from all its values, find its time, and find the rows that are not data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -29,7 +29,10 @@ class Typed:
 
     def check(self) -> None:
         if problem := self.source.problem or self.problem:
-            raise InputError(problem)
+            member = self.source.member
+            raise InputError(
+                f"Cannot read {member!r}. {problem}" if member and repr(member) not in problem else problem
+            )
 
 
 def type_frame(
@@ -48,7 +51,7 @@ def type_frame(
     >>> type_frame(pl.DataFrame({"Day": ["5 Feb 2024", "Total"], "Cost": ["£1,200.50", "£1,200.50"]})).table.rows()
     [(datetime.date(2024, 2, 5), 1200.5), (None, 1200.5)]
     """
-    typed = type_table(Table(frame), Options(tuple(value), time, tuple(labels), dayfirst, decimal))
+    typed = type_table(Table(frame, has_types=True), Options(tuple(value), time, tuple(labels), dayfirst, decimal))
     typed.check()
     table = typed.frame
     if typed.extra:
@@ -83,7 +86,7 @@ def slashed_dates(cells: pl.DataFrame) -> str:
 def _with(frame: pl.DataFrame, columns: dict[str, pl.Series]) -> pl.DataFrame:
     """`with_columns`, without the cost of a query."""
     merged = {column.name: column for column in frame} | columns
-    return pl.DataFrame([column.alias(name) for name, column in merged.items()]) if columns else frame
+    return pl.DataFrame(merged) if columns else frame
 
 
 def _as_spelled(options: Options, columns: list[str]) -> Options:
@@ -100,40 +103,26 @@ def _as_spelled(options: Options, columns: list[str]) -> Options:
 def _parse_columns(table: Table, options: Options, elsewhere: str) -> dict[str, Parsed]:
     """The columns that hold something other than what they are stored as."""
     named = (*options.value, options.time)
-    codes = {
-        name for name in table.cells.columns if name in options.labels or (names.is_id(name) and name not in named)
-    }
+    codes = {*options.labels, *(name for name in table.cells.columns if names.is_id(name) and name not in named)}
     samples = {column.name: _filled(column) for column in table.cells if is_text(column) and column.name not in codes}
-    numeric = [table.cells[name] for name, cells in samples.items() if mostly_numbers(cells)]
-    parsed = {}
-    for column in table.cells:
-        name, cells, found = column.name, samples.get(column.name), None
+    numeric = {name: table.cells[name] for name, cells in samples.items() if mostly_numbers(cells)}
+
+    def parse(column: pl.Series) -> Parsed | None:
+        name = column.name
         if name in codes:
-            found = _whole_codes(column) if table.lines is not None else None
-        elif cells is None:
-            found = _recognised(column, [], table, options) if column.dtype.is_numeric() else None
-        elif any(name == other.name for other in numeric):
-            if not (names.is_clock(name) and ":" in cells[0]) or name in options.value:
-                numbers = parse_numbers(column.cast(pl.String), numeric, table.separator, options.decimal)
-                found = _recognised(numbers.values, cells, table, options)
-                # 00123 is a code, unless its name says otherwise.
-                is_code = any(re.fullmatch(r"0\d+", cell) for cell in cells)
-                if found is None and (not is_code or name in named or names.date_part(name) or names.is_count(name)):
-                    found = numbers
-        elif cells and name not in options.value:
-            is_named = name == options.time or names.date_part(name) == "date"
-            in_figures = is_named and re.fullmatch(r"\d+[-/]\d+[-/]\d+", cells[0])
-            if in_figures or share_of_times(cells) >= (0.1 if is_named else 0.5):
-                context = "\n".join([table.context, elsewhere, slashed_dates(table.cells)])
-                found = parse_times(column.cast(pl.String), options.dayfirst, context)
-            elif {cell.lower() for cell in cells} <= {"true", "false"}:
-                truth = column.cast(pl.String).str.to_lowercase()
-                found = Parsed(truth == "true") if truth.is_in(["true", "false"]).all() else None
-        elif not cells and (name in options.value or column.null_count() == len(column)):
-            found = Parsed(pl.Series(dtype=pl.Float64 if name in options.value else pl.Null).clear(len(column)))
-        if found:
-            parsed[name] = found
-    return parsed
+            return None if table.has_types else _whole_codes(column)
+        if name in numeric:
+            return _as_numbers(column, samples[name], numeric.values(), table, options)
+        if name not in samples:
+            return _numbers_as_times(column, [], table, options) if column.dtype.is_numeric() else None
+        if not samples[name] and (name in options.value or column.count() == 0):
+            return Parsed(pl.Series(dtype=pl.Float64 if name in options.value else pl.Null).clear(len(column)))
+        if name not in options.value and _holds_times(name, samples[name], options):
+            context = "\n".join([table.context, elsewhere, slashed_dates(table.cells)])
+            return parse_times(column.cast(pl.String), options.dayfirst, context)
+        return _as_booleans(column) if {cell.lower() for cell in samples[name]} <= {"true", "false"} else None
+
+    return {column.name: parsed for column in table.cells if (parsed := parse(column))}
 
 
 def _filled(column: pl.Series) -> list[str]:
@@ -147,12 +136,38 @@ def _filled(column: pl.Series) -> list[str]:
     return filled
 
 
-def _recognised(numbers: pl.Series, cells: list[str], table: Table, options: Options) -> Parsed | None:
+def _as_numbers(
+    text: pl.Series, cells: list[str], others: Iterable[pl.Series], table: Table, options: Options
+) -> Parsed | None:
+    """A column that is written in figures: as times, as numbers, or None for codes and times of day."""
+    name = text.name
+    if names.is_clock(name) and ":" in cells[0] and name not in options.value:
+        return None
+    numbers = parse_numbers(text.cast(pl.String), others, table.separator, options.decimal)
+    # 00123 is a code, unless its name says otherwise.
+    is_quantity = name in (*options.value, options.time) or names.date_part(name) or names.is_count(name)
+    is_code = not is_quantity and any(re.fullmatch(r"0\d+", cell) for cell in cells)
+    return _numbers_as_times(numbers.values, cells, table, options) or (None if is_code else numbers)
+
+
+def _numbers_as_times(numbers: pl.Series, cells: list[str], table: Table, options: Options) -> Parsed | None:
     if numbers.name in options.value:
         return None
     padded = any(cell.startswith("000") for cell in cells)
     times = numbers_as_times(numbers, table.context, padded=padded, chosen=numbers.name == options.time)
     return None if times is None else Parsed(times)
+
+
+def _holds_times(name: str, cells: list[str], options: Options) -> bool:
+    """Most cells must be times; in a column named as the date a few will do, so that the rest are reported."""
+    if name == options.time or names.date_part(name) == "date":
+        return any(re.fullmatch(r"\d+[-/]\d+[-/]\d+", cell) for cell in cells) or share_of_times(cells) >= 0.1
+    return share_of_times(cells) >= 0.5
+
+
+def _as_booleans(text: pl.Series) -> Parsed | None:
+    words = text.cast(pl.String).str.to_lowercase()
+    return Parsed(words == "true") if words.is_in(["true", "false"]).all() else None
 
 
 def _whole_codes(text: pl.Series) -> Parsed | None:
@@ -175,7 +190,13 @@ def _find_time(typed: Typed, options: Options) -> None:
     ]
     if len(dated) > 1 and names.metric_columns(frame):
         # Not the day of the export, which is the same on every row, nor a day of publication beside a plain "Date".
-        dated.sort(key=lambda column: (sample(column).drop_nulls().n_unique() < 2, not names.date_part(column.name)))
+        dated.sort(
+            key=lambda column: (
+                sample(column).drop_nulls().n_unique() < 2,
+                not names.date_part(column.name),
+                "(" in column.name,
+            )
+        )
     if dated:
         times = dated[0]
     elif (parts := from_parts(columns)) and options.time in (None, *parts[1]):
@@ -200,10 +221,11 @@ def _find_time(typed: Typed, options: Options) -> None:
 def _filled_down(times: pl.Series, typed: Typed) -> pl.Series:
     """A pivot table writes each date once, beside the first of its labels."""
     labels = [column.is_not_null() for column in typed.frame if is_text(column)]
-    if not labels or times[0] is None or not names.metric_columns(typed.frame):
+    if not labels or times.is_null()[0] or not names.metric_columns(typed.frame):
         return times
     below = typed.source.cells[times.name].is_null() & pl.select(pl.any_horizontal(labels)).to_series()
-    if 3 * below.sum() < len(times):
+    # Totals with labels and no date stand together at the end; these follow most of the dates.
+    if 2 * (times.is_not_null() & below.shift(-1)).sum() <= times.count() or times.count() < 2:
         return times
     typed.notes.append(f"Empty cells of {times.name!r} were given the date above them.")
     return times.forward_fill().zip_with(below, times)
@@ -221,7 +243,7 @@ def _settled(typed: Typed, name: str, parsed: Parsed, options: Options) -> pl.Se
         return whole_if_possible(values)
 
     kind, metrics = "number" if is_number else "date", names.metric_columns(typed.frame)
-    needed = name in (*options.value, typed.time) or not (options.value or (metrics and name not in metrics))
+    needed = name in (*options.value, typed.time) or (not options.value and (is_number or not metrics))
     if parsed.doubt:
         cause, fix = parsed.doubt
     else:

@@ -64,7 +64,7 @@ def days_in(text: str) -> list[date]:
 
 def month_numbers(texts: Sequence[str]) -> list[int | None]:
     """The months that names such as "March" or "mars" stand for."""
-    return [day and day.month for day in read_days([f"{text} 2000" for text in texts])[0]]
+    return [day.month if day else None for day in read_days([f"{text} 2000" for text in texts])[0]]
 
 
 def _readings(texts: Sequence[str]) -> dict[str, Days]:
@@ -99,9 +99,11 @@ def _settle(readings: dict[str, Days], texts: Sequence[str], context: str) -> st
     days = {order: sorted({day for day in days if day}) for order, days in readings.items()}
     named = days_in(re.sub(r"\b\d\d?/\d\d?/\d+", "", context))
     pairs = [(int(a), int(b)) for a, b in re.findall(r"(?<![\d/.-])(\d\d?)[-/.](\d\d?)[-/.]\d{2,4}(?!\d)", context)]
+    inside = {order: sum(min(named) <= day <= max(named) for day in days[order] if named[1:]) for order in days}
     evidence = (
         [order for order, side in (("dmy", 0), ("mdy", 1)) if any(pair[side] > 12 for pair in pairs)],
-        [order for order in days if named and min(named) <= days[order][0] and days[order][-1] <= max(named)],
+        # Half may lie outside the printed range, when the report compares it with an earlier one.
+        [order for order in days if 2 * inside[order] >= len(days[order]) and inside[order] == max(inside.values())],
         [order for order in days if _evenly_spaced(days[order])],
         # No country writes the month first with points.
         ["dmy"] if any(re.search(r"\d\. ?\d+\. ?\d", text) for text in texts) else [],

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice, pairwise, zip_longest
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -14,6 +15,9 @@ from offbeat.reading.layout import Grid, find_tables, is_value
 from offbeat.reading.numbers import NUMBER
 from offbeat.reading.table import Options, Table
 from offbeat.reading.times import iso_times
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 LARGE = 500_000
 """The bytes from which Polars splits the text. The standard library is slower, but more forgiving about quotes."""
@@ -62,12 +66,11 @@ def plain_table(data: bytes | Path, head: bytes, options: Options) -> Table | No
     """Stream a large file straight into typed columns, if it goes on as plainly as its first lines begin."""
     try:
         [start] = text_tables(head[: head.rindex(b"\n") + 1].decode("utf-8-sig"))
-        assert start.lines is not None
         schema, columns = {}, []
         for place, cells in enumerate(start.cells):
             schema[str(place)], column = _plain_column(cells, pl.nth(place), options)
             columns.append(column.alias(cells.name))
-        skipped = start.lines[0] - 1
+        skipped = pl.Series(start.lines)[0] - 1
         # A typed column is what notices another table or a repeated header further down, by failing.
         if set(schema.values()) == {pl.String} or start.separator == " ":
             return None
@@ -75,7 +78,7 @@ def plain_table(data: bytes | Path, head: bytes, options: Options) -> Table | No
             data, has_header=False, separator=start.separator, skip_lines=skipped, schema=schema, glob=False
         )
         frame = scan.select(columns).collect(engine="streaming")
-    except (ValueError, pl.exceptions.PolarsError):
+    except (ValueError, IndexError, pl.exceptions.PolarsError):
         return None
     if start.problem or frame.is_empty() or frame[-1, -1] is None:
         return None
@@ -96,7 +99,7 @@ def _plain_column(cells: pl.Series, column: pl.Expr, options: Options) -> tuple[
         if (times := iso_times(seen.head(20).to_list(), column, strict=True)) is not None:
             return pl.String, times
     text = column.str.strip_chars().replace("", None)
-    return pl.String, text.cast(pl.Categorical) if options.compact and not is_value(seen.first()) else text
+    return pl.String, text.cast(pl.Categorical) if options.compact and not any(map(is_value, seen.head(1))) else text
 
 
 def _lines(text: str) -> list[str]:
@@ -104,7 +107,7 @@ def _lines(text: str) -> list[str]:
     return re.findall(r".*\n|.+", text)
 
 
-def _reader(lines: Iterable[str], separator: str) -> "csv.Reader":
+def _reader(lines: Iterable[str], separator: str) -> "Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 

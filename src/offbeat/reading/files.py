@@ -111,4 +111,4 @@ def _without_extra_rows(part: Typed) -> pl.DataFrame:
     frame = part.frame.filter(pl.repeat(True, part.frame.height, eager=True).scatter(part.extra, False))
     # An average under a column of counts may have been its only fraction.
     written = {column.name for column in part.source.cells if is_text(column)}
-    return pl.DataFrame([whole_if_possible(column) if column.name in written else column for column in frame])
+    return pl.DataFrame({c.name: whole_if_possible(c) if c.name in written else c for c in frame})

@@ -5,8 +5,10 @@ import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 
@@ -18,6 +20,7 @@ from offbeat.reading.table import Options, Table
 
 MANY_ROWS = 200_000
 MAX_SHEET_CELLS = 50_000_000
+MAX_JSON_DEPTH = 16
 
 
 def tables_in(file: File, options: Options) -> list[Table]:
@@ -44,9 +47,9 @@ def _tables(file: File, options: Options) -> list[Table]:
         return [_parquet(file, options)]
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return list(_workbook(file))
-    if file.size > delimited.LARGE and not _is_json(head.decode("latin-1")):
-        if table := delimited.plain_table(file.data, head, options):
-            return [table]
+    is_large_text = file.size > delimited.LARGE and not _is_json(head.decode("latin-1"))
+    if is_large_text and (table := delimited.plain_table(file.data, head, options)):
+        return [table]
     text = delimited.decode(file.read()).removeprefix("\ufeff")
     if 100 * text.count("\0") > len(text) or re.match(r"(?i)\s*(<!doctype|<html|<\?xml|%PDF)", text):
         raise InputError("This is not a table in CSV, Excel, Parquet or JSON form. Export the data as one of those.")
@@ -57,7 +60,7 @@ def _parquet(file: File, options: Options) -> Table:
     scan = pl.scan_parquet(file.data, glob=False, hive_partitioning=False)
     if options.compact and scan.select(pl.len()).collect().item() > MANY_ROWS:
         scan = scan.with_columns(cs.string().cast(pl.Categorical))
-    return Table(scan.collect(engine="streaming"))
+    return Table(scan.collect(engine="streaming"), has_types=True)
 
 
 def _workbook(file: File) -> Iterator[Table]:
@@ -78,8 +81,11 @@ def _workbook(file: File) -> Iterator[Table]:
 
 
 def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    # A time of day or a duration comes with the day on which spreadsheets begin to count.
-    text = text.str.strip_prefix("1899-12-31 ")
+    # A time of day or a duration comes as a time soon after the day on which spreadsheets begin to count.
+    if (early := text.str.contains("^(1899-12-31|1900-0[12]-..) ").fill_null(False)).any():
+        days = (text.str.head(10).str.to_date("%Y-%m-%d", strict=False) - date(1899, 12, 31)).dt.total_days()
+        hours = 24 * days + text.str.slice(11, 2).cast(pl.Int64, strict=False)
+        text = text.zip_with(~early, hours.cast(pl.String) + text.str.slice(13))
     rounded = (text.cast(pl.Float64, strict=False) != numbers) & text.str.contains(r"^-?[0-9.]+$")
     return text.zip_with(~rounded.fill_null(False), numbers.cast(pl.String)).str.strip_chars().replace("", None)
 
@@ -110,6 +116,9 @@ def _is_json(text: str) -> bool:
 
 def _parse_json(text: str) -> Any:
     """A JSON document, or JSON Lines as a list. Numbers stay text, so that they are typed like any others."""
+    brackets = np.frombuffer(re.sub(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[^"\[\]{}]+', "", text).encode(), np.uint8)
+    if np.cumsum(np.where(np.isin(brackets, list(b"[{")), 1, -1)).max(initial=0) > MAX_JSON_DEPTH:
+        raise InputError(f"The JSON is nested more than {MAX_JSON_DEPTH} deep, which is too deep to be a table.")
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
     try:
         first, end = decoder.raw_decode(text, len(text) - len(text.lstrip()))
@@ -130,12 +139,14 @@ def _json_tables(node: Any, path: str) -> Iterator[Table]:
             tables = find_tables(Grid(rows, pl.int_range(1, rows.height + 1, eager=True)))
             yield from (replace(table, member=path, lines=None) for table in tables)
         elif isinstance(node[0], dict):
+            if len(set().union(*node)) * len(node) > 100 * sum(map(len, node)):
+                raise InputError("The JSON's records have almost no keys in common, so they do not make a table.")
             yield Table(_flat(pl.from_dicts(node, infer_schema_length=None, strict=False)), member=path)
         else:
             yield Table(pl.DataFrame({path or "column_1": node}, strict=False), member=path)
     elif isinstance(node, dict) and node:
-        if rows := _as_rows(node, is_root=not path):
-            yield from _json_tables(rows, path)
+        if records := _as_rows(node, is_root=not path):
+            yield from _json_tables(records, path)
         elif all(isinstance(cells, list) and _are_cells(cells[:1]) for cells in node.values()):
             yield Table(pl.DataFrame(node, strict=False), member=path)
         else:

@@ -26,7 +26,7 @@ _PERIOD = r"(19|20)\d\d([-/]\d\d?){0,2}|\d\d?/\d\d?/\d{2,4}"
 _UNIT = r"\(.*\)|\[.*\]|\W+"
 _COMMENT = r"^(?:#(?:$|[ #=-])|```)"
 _NEAR = 30
-"""How many rows from a table its header, titles and footnotes are looked for."""
+"""How many rows from a table its header and titles are looked for."""
 
 
 @dataclass(frozen=True)
@@ -100,11 +100,12 @@ def _starts(rows: _Rows) -> Iterator[tuple[int, int | None, int]]:
     steps = np.diff(np.r_[True, wordy].view(np.int8))
     ends = np.flatnonzero(steps == -1)
     tops = np.r_[0, np.flatnonzero(steps == 1)][: len(ends)]
-    # Rows with a label and no numbers can be legion, and start no table: they are narrower than the next row.
+    # Rows with a label and blanks or dashes for numbers can be legion, and start no table.
+    possible = 2 * filled[ends - 1] > filled[ends]
+    for column in rows.grid.cells if len(ends) > _NEAR else ():
+        possible &= ~column.gather(ends - 1).str.contains(f"^{MISSING}$").fill_null(False).to_numpy()
     breaks = np.r_[0, np.cumsum(rows.after_break, dtype=np.int32)]
-    possible = (
-        (breaks[ends + 1] > breaks[tops]) | (2 * filled[ends - 1] > filled[ends]) | (filled[tops] >= filled[ends])
-    )
+    possible |= breaks[ends + 1] > breaks[tops]
     for top, end in zip(tops[possible].tolist(), ends[possible].tolist(), strict=True):
         header = _header(rows, top, end)
         if top == 0:
@@ -128,23 +129,24 @@ def _wordy(rows: _Rows) -> np.ndarray:
 
 def _header(rows: _Rows, top: int, end: int) -> int | None:
     """The row from `top` on that best names the values in row `end`, which may be that row itself."""
-
-    def score(row: int) -> tuple[bool, int, int, int]:
-        names = _names(rows[row])
-        return not rows.is_comment[row], len(names), sum(map(_is_familiar, names)), row
-
     below, width = rows[end], rows.filled[end]
-    fitting = [
-        row
-        for row in range(max(top, end - _NEAR), end)
-        if (rows.filled[row] == width > 1 if rows.is_comment[row] else 2 * rows.filled[row] >= width)
-        and any(name and is_value(cell) for name, cell in zip(rows[row], below, strict=True))
-    ]
-    header = max(fitting, key=score, default=None)
-    lone_title = header is not None and rows.filled[header] == 1 < width and rows[header][0] is not None
-    if header is not None and not lone_title:
-        return header
-    return end if _holds_names(below, rows[end + 1]) else None
+
+    def fits(row: int) -> bool:
+        is_title = rows.filled[row] == 1 < width and rows[row][0] is not None
+        wide = rows.filled[row] == width > 1 if rows.is_comment[row] else 2 * rows.filled[row] >= width
+        over_values = (name for name, cell in zip(rows[row], below, strict=True) if name and is_value(cell))
+        return wide and not is_title and not all(re.fullmatch(MISSING, name) for name in over_values)
+
+    def score(row: int) -> tuple[int, int, int]:
+        names = _names(rows[row])
+        return sum(cell in names for cell in rows[row]), sum(map(_is_familiar, names)), row
+
+    fitting = list(filter(fits, range(max(top, end - _NEAR), end)))
+    fitting = [row for row in fitting if not rows.is_comment[row]] or fitting
+    if not fitting:
+        return end if _holds_names(below, rows[end + 1]) else None
+    # Beyond a blank line or a comment lie only titles, and the headers of empty tables.
+    return max((row for row in fitting if not rows.after_break[row + 1 : fitting[-1] + 1].any()), key=score)
 
 
 def _names(row: Row) -> set[str]:
@@ -189,7 +191,7 @@ def _starts_another(rows: _Rows, top: int, header: int, end: int) -> bool:
 def _body(rows: _Rows, first: int, end: int) -> np.ndarray:
     """A table's rows, without comments and without the remarks and empty tables that follow it."""
     filled = rows.filled
-    for row in range(end - 1, max(end - _NEAR, first), -1):
+    for row in range(end - 1, max(end - 1000, first), -1):
         alone = filled[row] == 1 < filled[first]
         if any(map(is_value, rows[row])) and not (
             alone and rows.after_break[row] and " " in rows.text(row, row + 1)[0]
@@ -203,7 +205,7 @@ def _body(rows: _Rows, first: int, end: int) -> np.ndarray:
 
 def _table(rows: _Rows, header: int | None, body: np.ndarray) -> Table:
     grid = rows.grid
-    names = [None] * grid.cells.width if header is None else list(rows[header])
+    names: list[str | None] = [None] * grid.cells.width if header is None else list(rows[header])
     if header is not None and len(body) > 1 and _are_units(rows[body[0]], rows[body[1]]):
         names, body = [name or cell for name, cell in zip(names, rows[body[0]], strict=True)], body[1:]
     if header is not None and len(body) > 1:
@@ -222,11 +224,10 @@ def _table(rows: _Rows, header: int | None, body: np.ndarray) -> Table:
 
 def _are_units(row: Row, below: Row) -> bool:
     """Whether the row under a header gives units, or is the header's second half."""
-    cells = [cell for cell in row if cell and not re.fullmatch(MISSING, cell)]
-    if all(re.fullmatch(_UNIT, cell) for cell in cells):
-        return any(re.fullmatch(_UNIT, cell) for cell in cells)
-    over_values = all(is_value(under) for cell, under in zip(row, below, strict=True) if cell in cells)
-    return over_values and not any(map(is_value, row)) and len(row) > 1
+    pairs = [(cell, under) for cell, under in zip(row, below, strict=True) if cell]
+    if len(row) == 1 or any(map(is_value, row)):
+        return False
+    return all(re.fullmatch(_UNIT, cell) or is_value(under) for cell, under in pairs)
 
 
 def _uneven_line(grid: Grid, header_line: int, cells: pl.DataFrame, lines: pl.Series) -> str | None:

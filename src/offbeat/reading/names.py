@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from difflib import get_close_matches
 from functools import lru_cache
 
 import polars as pl
+
+from offbeat.errors import InputError
 
 # From the finest unit to the coarsest, so that "Date + hour" names hours and "Year month" months.
 _UNITS = {
@@ -21,7 +24,7 @@ _UNITS = {
 _UNIT_OF = {word: unit for unit, words in _UNITS.items() for word in words.split("|")}
 _ORDINAL = r"n|nth|index|índice|indice|ter|te|nº|[eé]n[eé]simo|ennesim[oa]|n?i?ème|第|目|thứ|ke|й|я"
 _FILLER = rf"{_ORDINAL}|of|the|iso|utc|number|num|no|nr|de|del|do|da|du|la|der|des|event|start|end|y+m*d*h*m*"
-_ID = r"id|ids|uuid|guid|sku|isbn|ean|zip|zipcode|postcode|code|version|(user|client|customer|account|campaign|page|order)id"
+_ID = r"ids?|[ug]uid|sku|isbn|ean|zip|(zip|post)?code|version|(user|client|customer|account|campaign|page|order)id"
 _ROW_NUMBER = r"|#|index|level_\d+|unnamed: \d+|__index_level_\d+__|\.\.\.1|row|row[ _]?(nr|num|number)|no\.?|nr\.?"
 _ENGLISH_COUNTS = r"clicks|impr|impressions|sessions|users|visits|visitors|views|pageviews|reach|orders|count"
 _CONTINENTAL_COUNTS = (
@@ -100,3 +103,15 @@ def distinct_names(names: Sequence[str | None]) -> list[str]:
             name = f"{stem}_{taken[stem]}"
         taken[name] = 1
     return list(taken)
+
+
+def listing(names: Sequence[str], most: int = 30) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more
+
+
+def no_column(name: str, columns: Sequence[str]) -> InputError:
+    """The error for a name that is none of these columns."""
+    close = get_close_matches(name, columns, 1)
+    hint = f" (did you mean {close[0]!r}?)" if close else ""
+    return InputError(f"There is no column {name!r}{hint}; the columns are {listing(columns)}.")

@@ -11,7 +11,7 @@ from offbeat.reading.table import Parsed, quoted, sample
 
 # These patterns are run by Python on samples and by Polars on whole columns, so they keep to what both understand.
 MISSING = (
-    r"(?i:[-–—−.?]*%?|n/?a|n\.a\.|n/d|k\.a\.|nan%?|nat|null|none|nil|<na>|\\n|undefined|missing|no data"
+    r"(?i:[-–—−.?]*%?|n/?a|n\.a\.|n/d|k\.a\.|nan%?|nat|null|none|nil|<na>|\\n|0000-00-00|undefined|missing|no data"
     r"|\(not set\)|\(other\)|#[a-z/0]{2,9}[!?]|#n/[ad]|#nv)"
 )
 _CURRENCY = (
@@ -93,7 +93,7 @@ def whole_if_possible(numbers: pl.Series) -> pl.Series:
 def _tidy(text: pl.Series) -> pl.Series:
     """Plain spaces and digits in place of typographic ones, and null for whatever is not a number."""
     tidy = text.str.normalize("NFKC").str.strip_chars(_PADDING)
-    return tidy.set(~tidy.str.contains(f"^{NUMBER}$").fill_null(False), None)  # type: ignore[arg-type]
+    return tidy.set(~tidy.str.contains(f"^{NUMBER}$").fill_null(False), None)
 
 
 def _digits(tidy: pl.Series) -> pl.Series:
@@ -117,37 +117,38 @@ def _likely_mark(
     if tidy.str.contains("%").any():
         return seen
     # A semicolon is the separator of places that write a decimal comma, though not only of those.
-    if is_count(tidy.name, continental=seen == "." and separator != ";"):
+    counts = is_count(tidy.name, continental=seen == "." and separator != ";")
+    if counts and seen == ",":
         return as_thousands
     proven = {mark for other in others for mark in _proofs(_digits(_tidy(sample(other).cast(pl.String))))}
     if len(proven) == 1:
         return proven.pop()
     # 1.057 among values such as 994 carries on from them.
     bare = digits.cast(pl.Int64, strict=False)
-    if 2 * (bare >= 100).sum() > (bare > 0).sum():
+    if counts or 2 * (bare >= 100).sum() > (bare > 0).sum():
         return as_thousands
     return None if separator == ";" else "."
 
 
 def _values(tidy: pl.Series, digits: pl.Series, mark: str) -> pl.Series:
     text, figures = pl.col("text"), pl.col("digits")
+    has = text.str.contains
     amount = figures.str.replace_all("," if mark == "." else ".", "", literal=True).str.replace(",", ".", literal=True)
-    value = pl.when(figures.str.contains(_WRITTEN_WITH[mark])).then(amount.cast(pl.Float64, strict=False))
-    value *= (
-        pl.when(text.str.contains(r"[0-9][kK]$")).then(1e3).when(text.str.contains("[0-9]M$")).then(1e6).otherwise(1)
-    )
-    value = pl.coalesce(value, pl.when(text.str.contains("(?i)inf")).then(float("inf")))
+    scale = pl.when(has("[0-9][kK]$")).then(1e3).when(has("[0-9]M$")).then(1e6).otherwise(1)
+    # The first reading that applies is taken. Durations are rare, and cost more than the rest put together.
+    readings = [
+        pl.when(has("(?i)inf")).then(float("inf")),
+        pl.when(figures.str.contains(_WRITTEN_WITH[mark])).then(amount.cast(pl.Float64, strict=False) * scale),
+    ]
     if tidy.str.contains(":").any():
         parts = text.str.strip_prefix("<").str.split(":").list.eval(pl.element().cast(pl.Float64, strict=False))
         clock = sum(parts.list.get(-1 - place, null_on_oob=True).fill_null(0) * 60**place for place in range(3))
-        value = pl.when(text.str.contains(":")).then(clock).otherwise(value)
+        readings.insert(0, pl.when(has(":")).then(clock))
     if tidy.str.contains(f"^{_SPAN}$").any():
         span = sum(
             text.str.extract(rf"([0-9.]+) ?(?:{unit})").cast(pl.Float64, strict=False).fill_null(0) * seconds
             for unit, seconds in _SECONDS.items()
         )
-        value = pl.when(text.str.contains(f"^{_SPAN}$")).then(span).otherwise(value)
-    value *= (
-        pl.when(text.str.contains("^[^0-9]*[-−–(]")).then(-1).when(text.str.starts_with("<")).then(0.5).otherwise(1)
-    )
-    return pl.DataFrame({"text": tidy, "digits": digits}).select(value).to_series()
+        readings.insert(0, pl.when(has(f"^{_SPAN}$")).then(span))
+    factor = pl.when(has("^[^0-9]*[-−–(]")).then(-1).when(has("^<")).then(0.5).otherwise(1)
+    return pl.DataFrame({"text": tidy, "digits": digits}).select(pl.coalesce(readings) * factor).to_series()

@@ -20,7 +20,7 @@ def numbers_as_times(numbers: pl.Series, above: str, *, padded: bool, chosen: bo
 
     `padded` says that it was written like 0007, and `chosen` that the user named it as the time.
     """
-    seen = sorted(number for number in sample(numbers).drop_nulls().cast(pl.Float64).to_list() if number == number)
+    seen = sorted(sample(numbers).cast(pl.Float64).drop_nans().drop_nulls().to_list())
     if not seen:
         return None
     low, middle, high = seen[0], seen[len(seen) // 2], seen[-1]
@@ -34,7 +34,7 @@ def numbers_as_times(numbers: pl.Series, above: str, *, padded: bool, chosen: bo
         if 1970 <= middle / 10 ** (digits - 4) < 2100 and (named or unit or digits > 6) and middle.is_integer():
             # A metric can stray into this range, but then most of its values are no dates.
             fitting = _from_digits(sample(numbers).drop_nulls(), digits, unit).is_not_null()
-            if fitting.sum() > 0.8 * len(fitting) if named else fitting.all() and len(seen) > 2:
+            if fitting.sum() > 0.8 * len(fitting) and (named or len(seen) > 2):
                 return _from_digits(numbers, digits, unit)
     # A spreadsheet's serial numbers for days are known by their name, or by running on from one day to the next.
     running = (
@@ -113,11 +113,11 @@ def _from_start(offsets: pl.Series, start: date, end: date, unit: str | None) ->
         count = int(steps.max()) + 1  # type: ignore[arg-type]
         days = (end - start).days + 1
         unit = next((unit for unit, (_, length) in _STEPS.items() if abs(days / length - count) < 2), None)
-        if unit is None or steps.drop_nulls().n_unique() < count:
+        if unit is None or 2 * steps.n_unique() < count:
             return None
     first = pl.Series([start.replace(day=1) if unit == "month" else start]).cast(pl.Datetime("us"))
     by = steps.clip(0, 10**6 if _STEPS[unit][1] <= 1 else 10**4).cast(pl.String) + _STEPS[unit][0]
-    return dates_if_possible(pl.select(pl.lit(first).first().dt.offset_by(by)).to_series())
+    return dates_if_possible(pl.select(pl.lit(first).first().dt.offset_by(pl.lit(by))).to_series())
 
 
 def _from_digits(numbers: pl.Series, digits: int, unit: str | None) -> pl.Series:

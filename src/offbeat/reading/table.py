@@ -41,6 +41,8 @@ class Table:
     member: str = ""
     """The file in an archive or folder, or the sheet in a workbook."""
     separator: str = ""
+    has_types: bool = False
+    """Whether its text was meant as text, as in a dataframe, and is not just all that the format can hold."""
     problem: str | None = None
     """Why the table cannot be used. It is raised only if this table is the one taken."""
 

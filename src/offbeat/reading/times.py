@@ -90,7 +90,8 @@ def _from_iso(text: pl.Series) -> pl.Series | None:
     if (quick := iso_times([cell[:cut] for cell in cells], column, strict=False)) is None:
         return None
     local = text.to_frame().select(quick).to_series()
-    if local.null_count() > text.null_count():
+    # Python has no year 0, so no message could show such a date.
+    if local.null_count() > text.null_count() or text.str.starts_with("0").any():
         return None
     if not cut:
         return dates_if_possible(local)

@@ -25,11 +25,12 @@ def is_total(cell: object) -> bool:
 
 def extra_rows(typed: pl.DataFrame, cells: pl.DataFrame, time: str | None) -> tuple[list[int], list[int]]:
     """The positions of the totals and remarks, and of the other rows whose date is left empty."""
-    metrics = [typed[name] for name in metric_columns(typed)]
+    metric_names = metric_columns(typed)
+    metrics = [typed[name] for name in metric_names]
     if not metrics or typed.height < 2:
         return [], []
     if time is None:
-        labels = [column for column in cells if column.name not in {metric.name for metric in metrics}]
+        labels = [column for column in cells if column.name not in metric_names]
         return _edge_totals(metrics, labels, by_arithmetic=True), []
     labels = [column for column in typed if is_text(column)]
     remarks, blank = _undated(typed[time], cells.get_column(time, default=None), metrics)
