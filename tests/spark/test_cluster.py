@@ -89,9 +89,11 @@ def test_equal_incidents_are_numbered_by_key_whatever_their_names_and_types(spar
 
 
 def test_a_name_that_only_case_tells_from_ours_gets_an_underscore(spark):
-    result = offbeat.spark.scan(to_spark(spark, site(2).rename({"page": "ID"})), by="id")
+    result = offbeat.spark.scan(
+        to_spark(spark, site(2).rename({"page": "ID"}).with_columns(bucket=1)), by=["id", "bucket"]
+    )
     assert {row.ID_ for row in result.incidents.select("ID_", "id").collect()} == {"/p0", "/p1"}
-    assert result.points.columns[0] == "ID_"
+    assert result.points.columns[:2] == ["ID_", "bucket"]
 
 
 def hourly(zone):
@@ -185,6 +187,14 @@ def test_roles_and_rows_hold_beyond_the_sample(spark, tmp_path):
     assert "Christmas Day" in local.incidents.filter(page="old")["event"]
     assert_same(remote.incidents, local.incidents, ordered=True)
     assert_same(remote.points, local.points)
+
+
+def test_a_second_call_sees_changed_files(spark, tmp_path):
+    counts = []
+    for pages in (1, 2):
+        site(pages).write_parquet(tmp_path / "site.parquet")
+        counts.append(offbeat.spark.compare(spark.read.parquet(str(tmp_path)), by="page").summary.count())
+    assert counts == [1, 2]
 
 
 def test_executors_use_one_thread_for_each_core_of_a_task(spark):

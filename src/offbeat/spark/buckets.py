@@ -1,6 +1,6 @@
 """What an executor does with a bucket of whole series."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 from offbeat import parallel
 from offbeat.errors import InputError
 from offbeat.spark.roles import Roles, from_spark, part
+from offbeat.tables.groups import Integers
 from offbeat.tables.table import Table
 
 Answer = TypeVar("Answer")
@@ -18,7 +19,7 @@ Tables = dict[str, pl.DataFrame]
 Work = Callable[..., Tables]
 """From a table of whole series, and their incidents if it asks for them, to named result tables."""
 
-BUCKET, ROW = "bucket", "row"
+ROW, BUCKET = "row", "_offbeat_bucket"  # The bucket travels beside the user's own columns.
 SKIPPED = {"rows": pl.Int64, "reason": pl.String}
 
 # What a series can be to blame for. Running out of memory or disk should fail the task, so that Spark tries again.
@@ -41,12 +42,11 @@ class Job:
         frame = from_spark(rows, roles.sample.columns, roles.zone)[order]
         others = [from_spark(other, other.column_names[:-1], roles.zone) for other in more]
         with parallel.using(threads):
-            tables = _salvaged(roles.typed, Table(frame, (), by=roles.table.by, kept=positions[order]), skipped)
-            answers = [a for table in tables for a in _salvaged(lambda t: self.work(t, *others), table, skipped)]
+            table = _salvaged(roles.typed, Table(frame, (), by=roles.table.by, kept=positions[order]), skipped)
+            answer = (table and _salvaged(lambda sound: self.work(sound, *others), table, skipped)) or {}
         if skipped:
-            answers.append({"skipped": pl.concat(skipped)})
-        bucket = rows[BUCKET][0]
-        packed = [self._packed(name, found, bucket) for answer in answers for name, found in answer.items()]
+            answer["skipped"] = pl.concat(skipped)
+        packed = [self._packed(name, found, rows[BUCKET][0]) for name, found in answer.items()]
         return pa.Table.from_batches(packed, self.layout)
 
     def _packed(self, name: str, found: pl.DataFrame, bucket: pa.Scalar) -> pa.RecordBatch:
@@ -57,19 +57,36 @@ class Job:
         return pa.record_batch(arrays, schema=self.layout)
 
 
-def _salvaged(work: Callable[[Table], Answer], table: Table, skipped: list[pl.DataFrame]) -> list[Answer]:
-    """Work on all the series at once. If that fails, on each half, until the series at fault stand alone."""
+def _salvaged(work: Callable[[Table], Answer], table: Table, skipped: list[pl.DataFrame]) -> Answer | None:
+    """Work on all the series that allow it, if there are any. The others are added to `skipped`."""
     if table.frame.is_empty():
-        return []
+        return None
     try:
-        return [work(table)]
+        return work(table)
+    except _FAULTS:
+        faults = list(_faults(work, table))
+        if not faults:
+            raise
+    for series, reason in faults:
+        keys = [key.alias(f"key{i}") for i, key in enumerate(series.groups.keys)]
+        skipped.append(pl.DataFrame([(series.frame.height, reason)], SKIPPED, orient="row").select(*keys, *SKIPPED))
+    is_sound = ~np.isin(_positions(table), np.concatenate([_positions(series) for series, _ in faults]))
+    return work(part(table, np.flatnonzero(is_sound))) if is_sound.any() else None
+
+
+def _faults(work: Callable[[Table], object], table: Table) -> Iterator[tuple[Table, str]]:
+    """The series that fail on their own, and why. Halving finds them without a call for each sound series."""
+    try:
+        work(table)
     except _FAULTS as error:
-        reason = str(error) if isinstance(error, InputError) else f"Judging it raised {error!r}."
-    keys = table.groups.keys
-    if keys.height == 1:
-        plain = [key.alias(f"key{i}") for i, key in enumerate(keys)]
-        skipped.append(pl.DataFrame([(table.frame.height, reason)], SKIPPED, orient="row").select(*plain, *SKIPPED))
-        return []
-    is_early = table.groups.of_rows() < keys.height // 2
-    halves = (part(table, np.flatnonzero(half)) for half in (is_early, ~is_early))
-    return [answer for half in halves for answer in _salvaged(work, half, skipped)]
+        count = len(table.groups.sizes)
+        if count == 1:
+            yield table, str(error) if isinstance(error, InputError) else f"Judging it raised {error!r}."
+        else:
+            is_early = table.groups.of_rows() < count // 2
+            for half in (is_early, ~is_early):
+                yield from _faults(work, part(table, np.flatnonzero(half)))
+
+
+def _positions(table: Table) -> Integers:
+    return table.positions(np.arange(table.frame.height))

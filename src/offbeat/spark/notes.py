@@ -22,7 +22,7 @@ _NOTE = re.compile(
     rf"|(?P<count>[\d,]+) of [\d,]+ (?:sampled )?series \((?P<some>{_NAMES}); \.\.\.\)): (?P<text>.*)\."
 )
 _COUNTED = re.compile(r"(?P<count>\d[\d,]*) (?P<what>[^(]*)(?:\((?P<dates>.*?)(?P<more> and others)?\))?(?P<rest>.*)")
-_REMARK = {"text": pl.String, "metric": pl.String, "series": pl.Int64, "names": pl.List(pl.String)}
+_REMARK: dict[str, Any] = {"text": pl.String, "metric": pl.String, "series": pl.Int64, "names": pl.List(pl.String)}
 
 
 def tally(source: Table, judged: Table, notes: Iterable[str]) -> Tables:

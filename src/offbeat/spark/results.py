@@ -129,6 +129,6 @@ class Scan(Result):
     def _ranked(self) -> DataFrame:
         found = self._named(unpacked(self._found, "incidents", BUCKET)).drop("id")
         keys = map(column, found.columns[: found.columns.index("metric")])
-        ties = *keys, "start", sql.col("kind").startswith("shift")
+        ties = *keys, sql.col("start"), sql.col("kind").startswith("shift")
         ranked = numbered(found.orderBy(self._in_metric_order(), -sql.abs("impact"), *ties), "id")
         return ranked.select((sql.col("id") + 1).alias("id"), *map(column, found.columns))

@@ -127,7 +127,7 @@ def _extremes(table: Table) -> Tables:
 
 def _on_executor(job: Job) -> Callable[..., pa.Table]:
     # The token keeps Spark from answering with what it cached of an earlier call, when the data may have changed.
-    pickled = cloudpickle.dumps((job, uuid4()))
+    pickled = cloudpickle.dumps((job, uuid4()))  # type: ignore[no-untyped-call]
 
     # Polars sizes its thread pool on import, so this function imports nothing of ours until it has set the limit.
     # NumPy needs none: Spark sets OMP_NUM_THREADS to the task's cores.

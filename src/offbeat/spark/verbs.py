@@ -43,9 +43,9 @@ def compare(
 
     The series are shared out over `buckets` tasks, by default one for every 500,000 rows. Missing values are skipped,
     and a series that cannot be judged goes to `.skipped` and the notes. The short tables stay cached on the cluster
-    until `.unpersist()`.
+    until `.unpersist()`. For example::
 
-    >>> offbeat.spark.compare(spark.table("daily_clicks"), by="page").outliers.show()  # doctest: +SKIP
+        offbeat.spark.compare(spark.table("daily_clicks"), by="page").outliers.show()
     """
     chosen = local_compare.choose_methods(methods, threshold, k, alpha)
     found = source(data, by, partial(load, value=value, time=time, by=by, dayfirst=dayfirst, decimal=decimal), buckets)
@@ -88,9 +88,9 @@ def scan(
 
     The series are shared out over `buckets` tasks, by default one for every 500,000 rows. An absent row is missing
     data, and a series that cannot be judged goes to `.skipped` and the notes. The incidents stay cached on the
-    cluster until `.unpersist()`.
+    cluster until `.unpersist()`. For example::
 
-    >>> offbeat.spark.scan(spark.table("daily_clicks"), by="page").incidents.show()  # doctest: +SKIP
+        offbeat.spark.scan(spark.table("daily_clicks"), by="page").incidents.show()
     """
     period = whole("period", period, least=2)
     options = ScanOptions(
