@@ -246,3 +246,17 @@ def test_what_unpacks_past_the_limit_is_refused_in_little_memory(tmp_path):
 def test_shapes_that_would_exhaust_memory_are_refused(text, message):
     with pytest.raises(InputError, match=message):
         read(io.StringIO(text))
+
+
+def test_a_folders_columns_are_typed_from_all_its_files(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "t,n\n2024-01-01T10:00+01:00,1\n2024-01-01T11:00+01:00,2\nTotal,3", encoding="utf-8"
+    )
+    (tmp_path / "b.csv").write_text("t,n\n2024-07-01T10:00+02:00,--", encoding="utf-8")
+    assert [(time.isoformat(), n) for time, n in read(tmp_path).rows()[1:]] == [
+        ("2024-01-01T11:00:00+01:00", 2),
+        ("2024-07-01T10:00:00+02:00", None),
+    ]
+    (tmp_path / "b.csv").write_text("t,n\n2024-07-01T10:00+02:00,oops", encoding="utf-8")
+    with pytest.raises(InputError, match=r"line 2 of 'b\.csv' has 'oops'"):
+        read(tmp_path)

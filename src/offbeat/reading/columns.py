@@ -204,7 +204,7 @@ def _find_time(typed: Typed, options: Options) -> None:
         times = times.alias(used[0])
         if len(used) > 1:
             times = times.alias(options.time or names.distinct_names([*frame.columns, "date"])[-1])
-            typed.notes.append(f"Column {times.name!r} was put together from {' and '.join(map(repr, used))}.")
+            typed.notes.append(f"Column {times.name!r} was put together from {names.listing(used)}.")
     else:
         for name, column in columns.items():
             if is_text(column) and names.date_part(name) in ("date", "day") and re.search(r"\d", str(column.last())):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import polars as pl
 
@@ -44,11 +45,12 @@ def read_file(
     elsewhere = " ".join([name, *(slashed_dates(each.cells) for each in found[:400] if len(found) > 1)])
     typed = [type_table(each, options, elsewhere) for each in found]
     parts, choices = choose(typed, None if table is None else str(table), options, in_folder)
-    for part in parts:
-        part.check()
-    notes += choices + list(dict.fromkeys(note for part in parts for note in part.notes))[:_MOST_NOTES]
     with _reading(name):
-        return Reading(_tidy(parts), parts[0].time, tuple(notes), name)
+        whole = parts[0] if len(parts) == 1 else _merged(list(map(_without_extra_rows, parts)), options)
+    for part in (*parts, whole):
+        part.check()
+    notes += choices + list(dict.fromkeys(note for part in (*parts, whole) for note in part.notes))[:_MOST_NOTES]
+    return Reading(_in_time_order(_without_extra_rows(whole)), whole.time, tuple(notes), name)
 
 
 @contextmanager
@@ -78,7 +80,7 @@ def _find_tables(source: Source, name: str, options: Options) -> tuple[list[Tabl
         for file in files:
             try:
                 with _reading(file.name or name):
-                    tables += tables_in(file, options)
+                    tables += tables_in(file, options, len(given))
             except InputError as error:
                 # An archive may hold a read-me beside its data; a broken data file must not go unnoticed.
                 if not file.name.lower().endswith(".txt"):
@@ -92,23 +94,42 @@ def _find_tables(source: Source, name: str, options: Options) -> tuple[list[Tabl
     return [table for table in tables if not table.cells.is_empty()], bool(given[0].name), notes
 
 
-def _tidy(parts: Parts) -> pl.DataFrame:
-    """The parts as one table, without their totals and in time order."""
-    frames = [_without_extra_rows(part) for part in parts]
-    frame = frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed", rechunk=False)
-    if frame.is_empty():
+def _merged(parts: Parts, options: Options) -> Typed:
+    """A folder's files as one table. A column that they would type differently is typed again from all its cells."""
+    kinds: dict[str, set[object]] = {}
+    for column in (column for part in parts for column in part.frame if column.dtype != pl.Null):
+        kind = "number" if column.dtype.is_numeric() else "text" if is_text(column) else column.dtype
+        kinds.setdefault(column.name, set()).add(kind)
+    disputed = [name for name, found in kinds.items() if len(found) > 1]
+    compacted = {column.name for part in parts for column in part.frame if column.dtype == pl.Categorical}
+
+    def cells(part: Typed, column: pl.Series) -> pl.Series:
+        if column.name in disputed:
+            column = part.source.cells.get_column(column.name, default=column)
+            return column if part.source.has_types and not is_text(column) else column.cast(pl.String)
+        return column.cast(pl.Categorical) if column.name in compacted else column
+
+    frames = (pl.DataFrame({column.name: cells(part, column) for column in part.frame}) for part in parts)
+    frame = pl.concat(frames, how="diagonal_relaxed", rechunk=False)
+    source = Table(frame, has_types=parts[0].source.has_types, pieces=tuple(part.source for part in parts))
+    return type_table(source, options) if disputed else Typed(source, frame, parts[0].time)
+
+
+def _without_extra_rows(typed: Typed) -> Typed:
+    if not typed.extra:
+        return typed
+    source, kept = typed.source, pl.repeat(True, typed.frame.height, eager=True).scatter(typed.extra, False)
+    if not kept.any():
         raise InputError("The table has a header and totals but no data rows. Export it again.")
-    if (time := parts[0].time) is None:
-        return frame
-    place, times = frame.get_column_index(time), dates_if_possible(frame[time])
-    frame = frame.clone().replace_column(place, times)
-    return frame if times.is_sorted() else frame.sort(pl.nth(place), maintain_order=True)
-
-
-def _without_extra_rows(part: Typed) -> pl.DataFrame:
-    if not part.extra:
-        return part.frame
-    frame = part.frame.filter(pl.repeat(True, part.frame.height, eager=True).scatter(part.extra, False))
     # An average under a column of counts may have been its only fraction.
-    written = {column.name for column in part.source.cells if is_text(column)}
-    return pl.DataFrame({c.name: whole_if_possible(c) if c.name in written else c for c in frame})
+    frame = pl.DataFrame({c.name: c if source.has_types else whole_if_possible(c) for c in typed.frame.filter(kept)})
+    lines = None if source.lines is None else pl.Series(source.lines).filter(kept)
+    return Typed(replace(source, cells=source.cells.filter(kept), lines=lines), frame, typed.time)
+
+
+def _in_time_order(typed: Typed) -> pl.DataFrame:
+    if typed.time is None:
+        return typed.frame
+    place, times = typed.frame.get_column_index(typed.time), dates_if_possible(typed.frame[typed.time])
+    frame = typed.frame.clone().replace_column(place, times)
+    return frame if times.is_sorted() else frame.sort(pl.nth(place), maintain_order=True)

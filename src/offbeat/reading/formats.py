@@ -1,6 +1,7 @@
 """The tables in one file, by what its first bytes say it is. The name's ending is not trusted."""
 
 import json
+import math
 import re
 import zipfile
 from collections.abc import Iterator
@@ -23,28 +24,23 @@ MAX_SHEET_CELLS = 50_000_000
 MAX_JSON_DEPTH = 16
 
 
-def tables_in(file: File, options: Options) -> list[Table]:
-    tables = _tables(file, options)
-    return [
-        replace(
-            table,
-            member="/".join(filter(None, (file.name, table.member))),
-            cells=table.cells.with_columns(
-                pl.lit(
-                    value, pl.Categorical if options.compact and table.cells.height > MANY_ROWS else pl.String
-                ).alias(name)
-                for name, value in file.partition.items()
-                if name not in table.cells
-            ),
-        )
-        for table in tables
-    ]
+def tables_in(file: File, options: Options, file_count: int) -> list[Table]:
+    """A file's tables. `file_count` is the number of files read with it, which may make a large table together."""
+    many_rows = MANY_ROWS / file_count if options.compact else math.inf
+
+    def placed(table: Table) -> Table:
+        text = pl.Categorical if table.cells.height > many_rows else pl.String
+        folders = [pl.lit(cell, text).alias(name) for name, cell in file.partition.items() if name not in table.cells]
+        member = "/".join(filter(None, (file.name, table.member)))
+        return replace(table, member=member, cells=table.cells.with_columns(folders) if folders else table.cells)
+
+    return list(map(placed, _tables(file, options, many_rows)))
 
 
-def _tables(file: File, options: Options) -> list[Table]:
+def _tables(file: File, options: Options, many_rows: float) -> list[Table]:
     head = file.read(delimited.HEAD)
     if head.startswith(b"PAR1"):
-        return [_parquet(file, options)]
+        return [_parquet(file, many_rows)]
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return list(_workbook(file))
     is_large_text = file.size > delimited.LARGE and not _is_json(head.decode("latin-1"))
@@ -56,9 +52,9 @@ def _tables(file: File, options: Options) -> list[Table]:
     return list(_json_tables(_parse_json(text), "")) if _is_json(text) else delimited.text_tables(text)
 
 
-def _parquet(file: File, options: Options) -> Table:
+def _parquet(file: File, many_rows: float) -> Table:
     scan = pl.scan_parquet(file.data, glob=False, hive_partitioning=False)
-    if options.compact and scan.select(pl.len()).collect().item() > MANY_ROWS:
+    if scan.select(pl.len()).collect().item() > many_rows:
         scan = scan.with_columns(cs.string().cast(pl.Categorical))
     return Table(scan.collect(engine="streaming"), has_types=True)
 

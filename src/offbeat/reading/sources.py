@@ -65,7 +65,7 @@ def find_files(source: Source) -> list[File]:
         raise InputError(f"{text!r} is a URL, and offbeat never uses the network. Download the file and name the copy.")
     path = Path(text) if Path(text).exists() else Path(os.path.expanduser(text))  # noqa: PTH111 (never raises)
     if text and path.is_dir():
-        root, paths = path, [found for found in path.rglob("*") if _is_data(found.relative_to(path).as_posix())]
+        root, paths = path, _data_files(path)
     elif text and path.exists():
         # A pipe can be read only once.
         return [File("", path.absolute() if path.is_file() else path.read_bytes())]
@@ -75,6 +75,9 @@ def find_files(source: Source) -> list[File]:
         paths = [root / found for found in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
         if not paths:
             raise InputError(f"There is no file {text!r}. Check the name and the folder.")
+        # As in a shell's logs/*, which also matches Spark's _SUCCESS and the folders of a partitioned table.
+        paths = [file for found in paths for file in (_data_files(found) if found.is_dir() else [found])]
+        paths = [found for found in paths if _is_data(found.name)] or paths
     names = {found.relative_to(root).as_posix(): found for found in sorted(paths) if found.is_file()}
     if not names:
         raise InputError(f"There are no CSV, Parquet, JSON or Excel files in {text!r}.")
@@ -122,6 +125,10 @@ def read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
     """An entry's content. One that is longer than the archive claims fails its checksum before it fills memory."""
     with archive.open(entry) as stream:
         return stream.read(entry.file_size + 1)
+
+
+def _data_files(folder: Path) -> list[Path]:
+    return [found for found in folder.rglob("*") if _is_data(found.relative_to(folder).as_posix())]
 
 
 def _is_data(name: str) -> bool:

@@ -45,8 +45,14 @@ class Table:
     """Whether its text was meant as text, as in a dataframe, and is not just all that the format can hold."""
     problem: str | None = None
     """Why the table cannot be used. It is raised only if this table is the one taken."""
+    pieces: tuple["Table", ...] = ()
+    """The tables that this one was put together from."""
 
     def where(self, row: int) -> str:
+        for piece in self.pieces:
+            if row < piece.cells.height:
+                return piece.where(row)
+            row -= piece.cells.height
         place = f"row {row} (counting from 0)" if self.lines is None else f"line {self.lines[row]}"
         return f"{place} of {self.member!r}" if self.member else place
 
