@@ -54,7 +54,7 @@ def test_a_new_page_is_noted_and_a_missing_day_is_a_gap(site):
     site = site.filter((pl.col("page") != "/blog/p000") | (pl.col("date") >= day(100)), pl.col("date") != day(20))
     result = scan(site, value="clicks", segments=DIMENSIONS)
     assert majors(result) == set() and not result.incidents["start"].is_between(day(95), day(105)).any()
-    assert noted(result, "New", "/blog/p000") and noted(result, "2024-01-21")
+    assert noted(result, "new", "/blog/p000") and noted(result, "2024-01-21")
 
 
 def test_rates_are_recomputed_and_averages_get_no_total(site):

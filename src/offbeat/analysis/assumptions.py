@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from offbeat.analysis.remarks import Remark, as_notes
+from offbeat.analysis.remarks import Remark
 from offbeat.tables.clock import DAY, HOUR
 from offbeat.tables.grid import Mask
 from offbeat.tables.groups import Integers
@@ -15,20 +15,20 @@ _BLIND = "the values {}, which these methods take for noise and which can hide a
 TRENDING, WEEKLY, DAILY = map(_BLIND.format, ["follow a trend", "have a weekly pattern", "have a daily pattern"])
 
 
-def doubts(table: Table) -> list[str]:
-    """Notes on the assumptions that fail, from a sample of the series. Ranks keep outliers from causing any."""
+def doubts(table: Table) -> list[Remark]:
+    """Remarks on the assumptions that fail, from a sample of the series. Ranks keep outliers from causing any."""
     sizes = table.groups.sizes
     sample = np.unique(np.linspace(0, len(sizes) - 1, SAMPLED_SERIES).astype(int))
     sample = sample[sizes[sample] >= FEWEST_VALUES]
-    remarks = []
+    remarks, among = [], len(sample) * (len(sizes) > SAMPLED_SERIES)
     for series in table.groups.batches(sample):
         rows = table.lines(series)[:, :SAMPLED_VALUES]
         real = np.arange(rows.shape[1]) < sizes[series, None]
         for metric in table.metrics:
             values = table.numbers(metric.name, rows)
             found = _failures(table, np.where(real & np.isfinite(values), values, np.nan), rows)
-            remarks += [Remark(text, metric.name, series[failed]) for text, failed in found.items()]
-    return as_notes(table, remarks, among=len(sample) if len(sizes) > SAMPLED_SERIES else None)
+            remarks += [Remark(text, metric.name, series[failed], among) for text, failed in found.items()]
+    return remarks
 
 
 def _failures(table: Table, values: Floats, rows: Integers) -> dict[str, Mask]:

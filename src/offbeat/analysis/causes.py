@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from offbeat.analysis.attribution import Changes, attribute
-from offbeat.analysis.coverage import coverage, notes
+from offbeat.analysis.coverage import coverage
 from offbeat.analysis.panels import Panel, Settings
+from offbeat.analysis.remarks import Remark
 from offbeat.analysis.segments import Segments, budgets
 from offbeat.errors import InputError
 from offbeat.tables.groups import Integers
@@ -37,8 +38,8 @@ class Sums(NamedTuple):
     """The denominators of a rate; otherwise the number of periods."""
 
 
-def causes_of(found: Site, metric: Metric, settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame, list[str]]:
-    """The causes, the totals and some notes. Both tables have a `node` in place of labels."""
+def causes_of(found: Site, metric: Metric, settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame, list[Remark]]:
+    """The causes, the totals and some remarks. Both tables have a `node` in place of labels."""
     lattice, totals = found.lattice, np.arange(found.lattice.totals)
     segments = Segments(found, metric, settings, budgets(found, settings.false_alarms, ALLOWANCE))
     panels = segments.each(totals, lambda panel: panel)
@@ -73,7 +74,11 @@ def causes_of(found: Site, metric: Metric, settings: Settings) -> tuple[pl.DataF
     summary = pl.DataFrame(
         {"node": totals, "actual": actual[totals], "expected": actual[totals] - gaps, "impact": gaps}
     )
-    return causes, _totals(summary, causes, metric), notes(found.table, [coverage(p, found.table) for p in panels])
+    return (
+        causes,
+        _totals(summary, causes, metric),
+        [r for panel in panels for r in coverage(panel, found.table).remarks],
+    )
 
 
 def _event(found: Site, totals: list[Panel], settings: Settings) -> tuple[str | None, bool]:

@@ -12,7 +12,7 @@ import polars as pl
 from offbeat import parallel
 from offbeat.analysis.findings import Findings
 from offbeat.analysis.options import ScanOptions, whole
-from offbeat.analysis.remarks import Remark, as_notes
+from offbeat.analysis.remarks import Remark
 from offbeat.analysis.scan import Scan, find
 from offbeat.analysis.setup import load_table, set_up
 from offbeat.errors import InputError
@@ -66,50 +66,46 @@ def _ticks(age: Any) -> float | None:
 
 def _up_to_date(table: Table, findings: Findings, now: int, oldest: float | None) -> Findings:
     """Keep the findings about the table's newest periods, and add the series that have no rows for them."""
-    series = findings.series.filter("has_period")
     # Series of one step share their newest period. With no times, each series' last rows are its newest.
-    peers = ["step"] if table.time else ["series"]
+    peers = "step" if table.time else "series"
+    series = findings.series.filter("has_period")
     series = series.with_columns(due=pl.col("newest").max().over(peers), asked=pl.col("since").max().over(peers))
     current = series.filter(pl.col("newest") >= pl.col("asked"))
     if current.height and oldest is not None:
         _refuse_stale(table, current.sort("due").row(-1, named=True), now, oldest)
+    first, last = current.select(pl.min("asked"), pl.max("due")).row(0)
     if not current["is_judged"].any():
-        newest = f" ({table.clock.text(current.select(pl.max('due')).item())})" if current.height and table.time else ""
+        newest = f" ({table.clock.text(last)})" if current.height and table.time else ""
         raise InputError(
             f"The newest period{newest} cannot be judged: it has no value, or too little history before it "
-            f"({findings.series['n'].max()} values in all). Give at least two weeks of days, or 14 other periods."
+            f"({findings.series['n'].to_numpy().max()} values in all). Give at least two weeks of days, or 14 periods."
         )
-    first, last = current.select(pl.min("asked"), pl.max("due")).row(0)
-    judged = " to ".join(dict.fromkeys(map(table.clock.text, (first, last))))
 
-    asked = series.select("metric", "series", "step", "asked")
-    recent = findings.incidents.join(asked, ["metric", "series"])
-    recent = recent.filter(pl.col("last_tick") >= pl.col("asked"))
-    silent = [
-        _silent(table, part) for part in series.filter(pl.col("series") < len(table.groups.sizes)).partition_by("step")
-    ]
+    asked, is_total = series.select("metric", "series", "step", "asked"), pl.col("series") < len(table.groups.sizes)
+    recent = findings.incidents.join(asked, ["metric", "series"]).filter(pl.col("last_tick") >= pl.col("asked"))
+    silent = [_silent(table, part) for part in series.filter(is_total).partition_by("step")]
     found = pl.concat([recent, *silent], how="diagonal_relaxed")
-    is_part = (pl.col("series") >= len(table.groups.sizes)) | pl.col("mark").eq(_SILENT)
-    is_old = (pl.col("steps") > RETIRED_AFTER) & ~(pl.col("steps") * pl.col("step")).is_between(
-        1, 7 * DAY * table.clock.is_dated
-    )
-    is_retired = is_part & is_old & (pl.col("kind") == "outage")
-    notes = [f"Checked {judged}, judged from earlier data only.", *findings.notes]
-    stopped = found.filter(pl.col("mark") == _SILENT, ~is_retired).partition_by("metric")
-    notes += as_notes(
-        table, (Remark("rows have stopped arriving", s["metric"][0], s["series"].to_numpy()) for s in stopped)
-    )
-    if retired := found.filter(is_retired)["series"].n_unique():
-        notes.append(f"Gone for more than {RETIRED_AFTER} periods, and so taken as retired: {retired:,} series.")
+    is_silent, steps = pl.col("mark") == _SILENT, pl.col("steps")
+    is_old = (steps > RETIRED_AFTER) & ~(steps * pl.col("step")).is_between(1, 7 * DAY * table.clock.is_dated)
+    is_retired = (is_silent | ~is_total) & is_old & (pl.col("kind") == "outage")
+    retired = found.filter(is_retired)["series"].n_unique()
+    remarks = [
+        Remark(f"checked {table.clock.span_text(first, last)}, with a baseline from earlier periods only"),
+        *findings.remarks,
+        *(
+            Remark("rows have stopped arriving", part["metric"][0], part["series"].to_numpy())
+            for part in found.filter(is_silent, ~is_retired).partition_by("metric")
+        ),
+        Remark(f"taken as retired, after over {RETIRED_AFTER} periods of nothing", noun="source", count=retired),
+    ]
 
     def points(metric: Metric, chosen: Integers) -> pl.DataFrame:
-        some = findings.points(metric, chosen).join(
-            asked.filter(metric=metric.name), "series", "left", maintain_order="left"
-        )
+        some = findings.points(metric, chosen)
+        some = some.join(asked.filter(metric=metric.name), "series", "left", maintain_order="left")
         return some.with_columns(is_asked=pl.col("is_asked") & (pl.col("tick") >= pl.col("asked")))
 
     incidents = found.filter(~is_retired).select(findings.incidents.columns)
-    return replace(findings, incidents=incidents, notes=tuple(notes), points=points, checked=(first, last))
+    return replace(findings, incidents=incidents, remarks=remarks, points=points, checked=(first, last))
 
 
 def _refuse_stale(table: Table, newest: dict[str, Any], now: int, oldest: float) -> None:

@@ -10,13 +10,11 @@ import polars as pl
 from offbeat.analysis.findings import Findings
 from offbeat.errors import InputError
 from offbeat.tables.frames import UNNAMED, to_pandas_column
+from offbeat.tables.grid import Mask
 from offbeat.tables.groups import Integers
 from offbeat.tables.metrics import Metric
 from offbeat.tables.periods import Periods
 from offbeat.tables.table import Floats, Table, result_names
-
-Repairs = dict[str, tuple[Integers, Floats]]
-"""For each metric, some rows of the user's table and their new values."""
 
 _TARGETS = {"expected": pl.col("expected"), "clip": pl.col("value").clip("lower", "upper"), "drop": pl.col("value")}
 
@@ -33,8 +31,12 @@ def cleaned(
     if how not in _TARGETS:
         raise InputError(f"`how=` takes expected, clip or drop, not {how!r}.")
     source, chosen = periods.source, _chosen(incidents, ids, severity)
+    if source.metrics[0].counts_rows:
+        raise InputError(
+            "A log of events has no values to repair. Count its rows by period first, and clean that table."
+        )
     is_summed = bool(source.segments) or periods.row_of_source is not None
-    repairs: Repairs = {metric.name: (np.empty(0, int), np.empty(0)) for metric in source.metrics}
+    repairs: dict[str, tuple[Integers, Floats]] = {}
     for metric in source.metrics:
         if (own := chosen.filter(metric=metric.name)).height:
             # An outage is repaired from end to end, though on a quiet day it may not leave the band.
@@ -45,7 +47,14 @@ def cleaned(
                 _shared_out(periods, findings, metric, points) if is_summed else _direct(source, metric, points)
             )
             repairs[metric.name] = source.positions(rows), values
-    return _rewritten(source, repairs, drop=how == "drop", is_spread=is_summed)
+    frame = source.frame if source.whole is None else source.whole
+    kept, changed = np.ones(frame.height, bool), {}
+    for name, (rows, values) in repairs.items():
+        if how == "drop":
+            kept[rows] = False
+        elif len(rows):
+            changed[name] = _replaced(frame[name], rows, values, "spread" if is_summed else how)
+    return _rewritten(source, frame, changed, kept)
 
 
 def _chosen(incidents: pl.DataFrame, ids: Any, severity: str | None) -> pl.DataFrame:
@@ -99,14 +108,9 @@ def _shared_out(periods: Periods, findings: Findings, metric: Metric, points: pl
     return new["row"].to_numpy(), new.to_series(1).to_numpy()
 
 
-def _rewritten(table: Table, repairs: Repairs, drop: bool, is_spread: bool) -> Any:
-    frame = table.frame if table.whole is None else table.whole
-    metrics = [name for name in repairs if name in frame.columns]
+def _rewritten(table: Table, frame: pl.DataFrame, changed: dict[str, pl.Series], kept: Mask) -> Any:
+    metrics = [metric.name for metric in table.metrics]
     originals = dict(zip(metrics, result_names([f"{name}_original" for name in metrics], frame.columns), strict=True))
-    changed = {} if drop else {name: _replaced(frame[name], *repairs[name], is_spread) for name in metrics}
-    kept = np.ones(frame.height, bool)
-    for rows, _ in repairs.values() if drop else ():
-        kept[rows] = False
     if table.pandas is None:
         columns = [changed.get(column.name, column) for column in frame]
         return pl.DataFrame([*columns, *(frame[name].alias(new) for name, new in originals.items())]).filter(kept)
@@ -123,14 +127,16 @@ def _rewritten(table: Table, repairs: Repairs, drop: bool, is_spread: bool) -> A
     return result[kept]
 
 
-def _replaced(column: pl.Series, rows: Integers, values: Floats, is_spread: bool) -> pl.Series:
-    if not len(rows):
-        return column
+def _replaced(column: pl.Series, rows: Integers, values: Floats, how: str) -> pl.Series:
     numbers = column.cast(pl.Float64).to_numpy()
     known = numbers[np.isfinite(numbers)]
     if (known == known.round()).all():
-        # Rounding the running total keeps a repair that is spread over many small rows at its full size.
-        values = np.diff(np.cumsum(values).round(), prepend=0) if is_spread else values.round()
+        values = {
+            "expected": values.round(),
+            "clip": np.where(values > numbers[rows], np.ceil(values), np.floor(values)),
+            # Rounding the running total keeps a repair that is spread over many small rows at its full size.
+            "spread": np.diff(np.cumsum(values).round(), prepend=0),
+        }[how]
     new = pl.Series(values).cast(column.dtype, strict=False).fill_null(column.gather(rows))
     places = np.arange(len(column))
     places[rows] = len(column) + np.arange(len(rows))

@@ -13,7 +13,7 @@ import polars as pl
 from offbeat import parallel
 from offbeat.analysis.assumptions import doubts
 from offbeat.analysis.options import whole
-from offbeat.analysis.remarks import Remark, as_notes
+from offbeat.analysis.remarks import Remark
 from offbeat.analysis.result import Result
 from offbeat.errors import InputError
 from offbeat.methods import METHODS, Sample, grubbs_statistic, tukey
@@ -98,7 +98,7 @@ class Comparison(Result):
         self._flags = {metric: {name: np.empty(height, bool) for name in methods} for metric in self._z}
         table.prepare()
         remarks = [remark for some in parallel.run(self._judge, table.groups.batches()) for remark in some]
-        self.notes = (*table.notes, *as_notes(table, remarks), *doubts(table))
+        self._remarks = remarks + doubts(table)
         names = result_names(table.by + table.labels, _OURS)
         self._keys, self._labels = names[: len(table.by)], names[len(table.by) :]
 
@@ -111,7 +111,9 @@ class Comparison(Result):
             samples = {metric: Sample(block) for metric, block in blocks.items()}
             return samples, slice(None), rows if isinstance(rows, slice) else rows.ravel()
         real = np.arange(sizes.max()) < sizes[:, None]
-        samples = {metric: Sample(np.where(real, block, np.nan), sizes) for metric, block in blocks.items()}
+        samples = {
+            metric: Sample(np.where(real, block, np.nan), sizes.astype(np.intp)) for metric, block in blocks.items()
+        }
         return samples, real.ravel(), np.asarray(rows)[real]
 
     def _judge(self, series: Integers) -> list[Remark]:

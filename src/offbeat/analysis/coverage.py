@@ -1,23 +1,23 @@
 """What each series had to go on, for the notes: its step, patterns, gaps and unfinished periods."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from offbeat.analysis.panels import Panel
-from offbeat.analysis.remarks import Remark, as_notes
+from offbeat.analysis.remarks import MOST_EXAMPLES, Remark
 from offbeat.tables.clock import DAY, HOUR, may_be_clock_change, weekday
 from offbeat.tables.grid import Mask
 from offbeat.tables.table import Table
 
 SHORT_HISTORY = 42
-MOST_DATES = 6
 
 TOO_SHORT = "there are too few values to judge"
 NO_TIME = "there is no time column, so each value is compared with all the others, by Rosner's ESD test"
 IRREGULAR = "the times come at no steady pace, so the rows are taken in order; to sum them by period, use `every=`"
+MISSING = "absent or empty ({}); a gap is taken as missing, not as zero"
+INCOMPLETE = "incomplete ({}), and so not judged"
 NO_WEEKENDS = "weekends have no data, and are taken as missing, not as zero"
 
 
@@ -26,8 +26,6 @@ class Coverage:
     series: pl.DataFrame
     """`metric`, `series`, `n` and `step`, and for a check what `_freshness` adds."""
     remarks: list[Remark]
-    spans: pl.DataFrame
-    """The longest runs of periods that are `missing` or `incomplete`, and how many such periods there are."""
 
 
 def coverage(panel: Panel, table: Table) -> Coverage:
@@ -47,17 +45,15 @@ def coverage(panel: Panel, table: Table) -> Coverage:
     }
     short = f"with fewer than {SHORT_HISTORY} values the history is short, so only large changes stand out"
     found[short] = fit.judged & (observed.sum(axis=1) < SHORT_HISTORY)
-    # These two get their words in `notes`, once the dates of all series are in.
-    lacking = {"missing": missing, "incomplete": panel.incomplete & observed}
-    found |= {kind: where.sum(axis=1) > 0 for kind, where in lacking.items()}
-
     series = pl.DataFrame({"series": grid.series.astype(np.int64), "n": observed.sum(axis=1)}).with_columns(
         metric=pl.lit(name),
         step=pl.lit(grid.step.size, pl.Int64),
         **({} if panel.window is None else _freshness(panel)),
     )
     remarks = [Remark(text, name, grid.series[which]) for text, which in found.items()]
-    return Coverage(series, remarks, pl.concat(_spans(panel, kind, where) for kind, where in lacking.items()))
+    noun = "date" if grid.clock.column.dtype == pl.Date else "period" if table.time else "position"
+    spans = _spans(panel, missing, noun, MISSING), _spans(panel, panel.incomplete & observed, "period", INCOMPLETE)
+    return Coverage(series, [*remarks, *spans])
 
 
 def _missing(panel: Panel, observed: Mask) -> tuple[Mask, Mask]:
@@ -76,13 +72,17 @@ def _missing(panel: Panel, observed: Mask) -> tuple[Mask, Mask]:
     return missing, weekends
 
 
-def _spans(panel: Panel, kind: str, where: Mask) -> pl.DataFrame:
-    lines = np.flatnonzero(where.any(axis=1))
+def _spans(panel: Panel, where: Mask, noun: str, text: str) -> Remark:
+    """A remark that counts these periods, and names the longest runs of them."""
+    grid, lines = panel.grid, np.flatnonzero(where.any(axis=1))
     line, edge = np.nonzero(np.diff(where[lines], axis=1, prepend=False, append=False))
     line, first, count = lines[line[::2]], edge[::2], edge[1::2] - edge[::2]
-    ticks = {"first": panel.grid.ticks(line, first), "last": panel.grid.ticks(line, first + count - 1)}
-    spans = pl.DataFrame({**ticks, "count": count}).group_by("first", "last").agg(pl.col("count").sum())
-    return spans.with_columns(kind=pl.lit(kind), metric=pl.lit(panel.metric.name))
+    examples = {}
+    if len(lines):
+        runs = pl.DataFrame({"first": grid.ticks(line, first), "last": grid.ticks(line, first + count - 1), "n": count})
+        longest = runs.group_by("first", "last").sum().sort(-pl.col("n"), "first").head(MOST_EXAMPLES + 1)
+        examples = {grid.clock.span_text(first, last): n for first, last, n in longest.rows()}
+    return Remark(text, panel.metric.name, grid.series[lines], noun=noun, count=int(count.sum()), examples=examples)
 
 
 def _freshness(panel: Panel) -> dict[str, np.ndarray]:
@@ -105,26 +105,3 @@ def _freshness(panel: Panel) -> dict[str, np.ndarray]:
         "patience": np.column_stack([np.ones_like(lines), waits])[lines, -rare],
         "typical": np.where(recent, panel.values, 0).sum(axis=1) / np.maximum(recent.sum(axis=1), 1),
     }
-
-
-def notes(table: Table, coverages: Sequence[Coverage]) -> list[str]:
-    spans = pl.concat(coverage.spans for coverage in coverages)
-    spans = spans.group_by("kind", "metric", "first", "last").agg(pl.col("count").sum())
-    texts = {
-        key: _described(table, key[0], part) for key, part in spans.partition_by("kind", "metric", as_dict=True).items()
-    }
-    remarks = (remark for coverage in coverages for remark in coverage.remarks)
-    return as_notes(table, (Remark(texts.get((r.text, r.metric), r.text), r.metric, r.series) for r in remarks))
-
-
-def _described(table: Table, kind: object, spans: pl.DataFrame) -> str:
-    longest = spans.sort("count", "first", descending=True).head(MOST_DATES).sort("first")
-    ranges = [
-        " to ".join(dict.fromkeys(map(table.clock.text, pair))) for pair in longest.select("first", "last").rows()
-    ]
-    dates, count = ", ".join(ranges) + (" and others" if spans.height > MOST_DATES else ""), spans["count"].sum()
-    noun = "date" if table.clock.column.dtype == pl.Date else "period" if table.time else "position"
-    subject = f"1 {noun} is" if count == 1 else f"{count:,} {noun}s are"
-    if kind == "missing":
-        return f"{subject} absent or empty ({dates}); a gap is taken as missing, not as zero"
-    return f"{subject.replace(noun, 'period')} incomplete ({dates}), and so not judged"

@@ -13,6 +13,7 @@ from offbeat import parallel
 from offbeat.analysis.causes import causes_of
 from offbeat.analysis.options import ScanOptions, whole
 from offbeat.analysis.panels import Settings
+from offbeat.analysis.remarks import Remark
 from offbeat.analysis.result import Result, titled
 from offbeat.analysis.segments import summable
 from offbeat.analysis.setup import load_table, set_up
@@ -66,9 +67,9 @@ class Explanation(Result):
 
     def __init__(self, periods: Periods, settings: Settings) -> None:
         table = self._table = periods.table
-        metrics, notes = summable(table)
+        metrics, self._remarks = summable(table)
         if not table.segments:
-            notes.append("There are no segments, so only the total is judged. Name dimensions with `segments=`.")
+            self._remarks.append(Remark("only the total is judged; to look inside it, use `segments=`"))
             for series in table.groups.batches():
                 table.in_time_order(series)  # Refuses repeated times, which would otherwise be summed.
         found = site(periods, metrics, LEAST_SHARE)
@@ -76,7 +77,7 @@ class Explanation(Result):
         some_causes, some_totals, remarks = zip(
             *(causes_of(found, metric, settings) for metric in metrics), strict=True
         )
-        self.notes = (*table.notes, *notes, *dict.fromkeys(note for some in remarks for note in some))
+        self._remarks += [remark for some in remarks for remark in some]
 
         self._keys = result_names(table.by + table.segments, (*CAUSES, *TOTALS, "mix", "within"))
         keys = [*map(pl.Series.alias, found.lattice.keys, self._keys)]
@@ -131,7 +132,7 @@ def _periods_asked(found: Site, settings: Settings) -> pl.Series:
     # A whole day was asked for, but today's hours may not all be in yet.
     day = DAY if found.table.clock.is_dated else 1
     if not len(cells) or first < starts[0] or stop - day >= stops[-1]:
-        asked = " to ".join(dict.fromkeys(map(text, [first, max(first, (stop - 1) // day * day)])))
+        asked = found.table.clock.span_text(first, max(first, (stop - 1) // day * day))
         raise InputError(
             f"The period {asked} is not within the data, which runs from {text(starts[0])} to {text(starts[-1])}. "
             "Choose another with `start=` and `end=`."

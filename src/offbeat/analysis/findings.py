@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from offbeat.analysis.remarks import Remark
 from offbeat.tables.groups import Integers
 from offbeat.tables.metrics import Metric
 
@@ -20,7 +21,7 @@ class Findings:
     """The series that have points, as in `Coverage.series`."""
     incidents: pl.DataFrame
     """As from `Panel.incidents`."""
-    notes: tuple[str, ...]
+    remarks: list[Remark]
     points: Callable[[Metric, Integers], pl.DataFrame]
     """Some series' points, as from `Panel.points`. They are worked out on request: kept, they would fill memory."""
     part_of_row: Callable[[], Integers]

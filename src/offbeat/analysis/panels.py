@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from offbeat import model
-from offbeat.model import KINDS, Detection, detect
+from offbeat.model import KINDS, Detection, detect, detect_unordered
 from offbeat.tables.clock import DAY
 from offbeat.tables.events import Calendar
 from offbeat.tables.grid import MONTH_SECONDS, Grid, Mask
@@ -145,7 +144,7 @@ def judge(
     held_out = window if events is None else (events >= 0) | (False if window is None else window)
     judged = np.where(usable, values, np.nan)
     if table.time is None and settings.period is None and window is None:
-        fit = model.detect_unordered(judged, false_alarms=false_alarms, weights=weights)
+        fit = detect_unordered(judged, false_alarms=false_alarms, weights=weights)
     else:
         stretch = _month_lengths(grid, judged, held_out) if grid.step.size == -1 and metric.adds_up else None
         fit = detect(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from offbeat.analysis.remarks import Remark, sentences, tally
 from offbeat.report.views import View
 from offbeat.tables.table import Table
 
@@ -14,9 +15,20 @@ if TYPE_CHECKING:
 
 
 class Result:
-    notes: tuple[str, ...]
-    """Sentences on what was read, what was chosen for you and what to doubt."""
     _table: Table
+    _remarks: list[Remark]
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on what was read, what was chosen for you and what to doubt."""
+        table = self._table
+        metrics = [metric.name for metric in table.metrics]
+        return (*table.notes, *sentences(self.tally, metrics, len(table.groups.sizes)))
+
+    @cached_property
+    def tally(self) -> pl.DataFrame:
+        """The notes before they are put into words, for joining with those of other parts of the data."""
+        return tally(self._table, self._remarks)
 
     @cached_property
     def view(self) -> View:

@@ -18,6 +18,7 @@ from offbeat.analysis.series import find_in_series
 from offbeat.analysis.setup import load_table, set_up
 from offbeat.report.views import ScanView
 from offbeat.tables.grid import Step
+from offbeat.tables.groups import key_ranks
 from offbeat.tables.periods import Periods
 from offbeat.tables.table import result_names
 
@@ -90,7 +91,7 @@ class Scan(Result):
     def __init__(self, periods: Periods, findings: Findings) -> None:
         self._periods, self._table, self._findings = periods, periods.table, findings
         self._threads = parallel.thread_count()
-        self.notes = (*self._table.notes, *findings.notes)
+        self._remarks, self._key_order = findings.remarks, key_ranks(findings.keys)
         keys = self._table.by + self._table.segments
         names = result_names(keys + self._table.labels, ("id", "n", *INCIDENTS, *POINTS, *COMPONENTS))
         self._keys, self._labels = names[: len(keys)], names[len(keys) :]
@@ -134,15 +135,6 @@ class Scan(Result):
         )
         ranked = found.sort(pl.col("metric").cast(pl.Enum(metrics)), -impact.abs(), "place", "mark")
         return ranked.with_columns(id=pl.int_range(1, pl.len() + 1))
-
-    @cached_property
-    def _key_order(self) -> np.ndarray:
-        """Each series' place among the sorted keys, so that no result depends on the order of the rows."""
-        keys = self._findings.keys
-        if not keys.width:
-            return np.zeros(1, int)
-        plain = pl.DataFrame(column.alias(f"key{i}") for i, column in enumerate(keys))
-        return np.argsort(plain.select(pl.arg_sort_by(plain.columns)).to_series().to_numpy())
 
     @cached_property
     def _incidents(self) -> pl.DataFrame:

@@ -10,9 +10,10 @@ import polars as pl
 
 from offbeat import parallel
 from offbeat.analysis.attribution import SHIFT_SPAN, Changes, attribute
-from offbeat.analysis.coverage import Coverage, coverage, notes
+from offbeat.analysis.coverage import Coverage, coverage
 from offbeat.analysis.findings import ECHOES, Findings
 from offbeat.analysis.panels import SHIFTS, Panel, Settings, judge
+from offbeat.analysis.remarks import Remark
 from offbeat.errors import InputError
 from offbeat.tables.groups import Integers, batches
 from offbeat.tables.metrics import Metric
@@ -61,16 +62,16 @@ class Segments:
         return parallel.run(work, batches(np.full(len(nodes), tops.shape[1])))
 
 
-def summable(table: Table) -> tuple[list[Metric], list[str]]:
+def summable(table: Table) -> tuple[list[Metric], list[Remark]]:
     """The metrics that have a total, and a note on the others."""
     metrics = [metric for metric in table.metrics if metric.adds_up or metric.per or not table.segments]
     if len(metrics) == len(table.metrics):
         return metrics, []
     others = listing([metric.name for metric in table.metrics if metric not in metrics])
-    remedy = "Name a weight with `per=`, or judge each series alone with `by=`."
+    remedy = "Name a weight with `per=`, or judge each series alone with `by=`"
     if not metrics:
-        raise InputError(f"{others} cannot be added up over segments, so there is no total. {remedy}")
-    return metrics, [f"{others} cannot be added up over segments, and was not judged. {remedy}"]
+        raise InputError(f"{others} cannot be added up over segments, so there is no total. {remedy}.")
+    return metrics, [Remark(f"{others} cannot be added up over segments, and was not judged. {remedy}")]
 
 
 def budgets(found: Site, false_alarms: float, allowance: float) -> Floats:
@@ -106,18 +107,17 @@ def find_in_segments(periods: Periods, settings: Settings) -> Findings:
         coverages += [covered for _, covered in totals]
         series.append(_with_points([covered for _, covered in totals], causes, lattice.sites))
 
-    remarks += notes(table, coverages)
-    if len(lattice.cuts) > lattice.totals:
-        remarks.append(f"{len(lattice.cuts) - lattice.totals:,} segments were judged, with an absent row as a zero.")
-    if lattice.skipped:
-        remarks.append(f"{lattice.skipped:,} very small segments were judged only as parts of larger ones.")
-    if launched.any():
-        remarks.append(_launch_note(found, np.flatnonzero(launched)))
+    remarks += [remark for covered in coverages for remark in covered.remarks]
+    remarks += [
+        Remark("judged, with an absent row as a zero", noun="segment", count=len(lattice.cuts) - lattice.totals),
+        Remark("judged only within larger ones", noun="very small segment", count=lattice.skipped),
+        _launch_remark(found, np.flatnonzero(launched)),
+    ]
     return Findings(
         keys=lattice.keys,
         series=pl.concat(series),
         incidents=pl.concat(incidents),
-        notes=tuple(remarks),
+        remarks=remarks,
         points=lambda metric, nodes: pl.concat(judged[metric].each(nodes, lambda panel: panel.points(None))),
         part_of_row=lambda: lattice.leaf_of_row,
         parts=lattice.leaves,
@@ -211,8 +211,9 @@ def _with_points(totals: list[Coverage], causes: pl.DataFrame, sites: Integers) 
     return described[sites[nodes]].with_columns(series=nodes)
 
 
-def _launch_note(found: Site, nodes: Integers) -> str:
-    largest = nodes[np.argsort(-found.lattice.shares[nodes], kind="stable")[:5]]
-    names = [" ".join(str(label) for label in row if label is not None) for row in found.lattice.keys[largest].rows()]
-    more = f" and {len(nodes) - len(names):,} more" if len(nodes) > len(names) else ""
-    return f"New since the data begins, and not flagged for appearing: {listing(names)}{more}."
+def _launch_remark(found: Site, nodes: Integers) -> Remark:
+    names = (
+        repr(" ".join(str(label) for label in row if label is not None)) for row in found.lattice.keys[nodes].rows()
+    )
+    examples = dict(zip(names, found.lattice.shares[nodes], strict=True))
+    return Remark("new ({}), and not flagged for appearing", noun="segment", count=len(nodes), examples=examples)

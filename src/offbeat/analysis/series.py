@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from offbeat import parallel
-from offbeat.analysis.coverage import coverage, notes
+from offbeat.analysis.coverage import coverage
 from offbeat.analysis.findings import Findings
 from offbeat.analysis.panels import Panel, Settings, judge
 from offbeat.tables.grid import Grid, grids
@@ -25,7 +25,7 @@ def find_in_series(periods: Periods, settings: Settings) -> Findings:
 
     def each(metrics: Sequence[Metric], series: Integers, ask: Callable[[Panel], Answer]) -> list[Answer]:
         def work(batch: Integers) -> list[Answer]:
-            laid = grids(table, batch, periods.log_step)
+            laid = grids(table, batch, periods.step)
             return [ask(_panel(periods, grid, metric, settings)) for grid in laid for metric in metrics]
 
         answers = parallel.run(work, table.groups.batches(series))
@@ -37,7 +37,7 @@ def find_in_series(periods: Periods, settings: Settings) -> Findings:
         keys=table.groups.keys,
         series=pl.concat((covered.series for _, covered in found), rechunk=True),
         incidents=pl.concat((incidents for incidents, _ in found), rechunk=True),
-        notes=tuple(notes(table, [covered for _, covered in found])),
+        remarks=[remark for _, covered in found for remark in covered.remarks],
         points=lambda metric, series: pl.concat(
             each([metric], series, lambda p: p.points(table if is_given else None))
         ),
@@ -49,7 +49,8 @@ def _panel(periods: Periods, grid: Grid, metric: Metric, settings: Settings) -> 
     table = periods.table
     grid = grid.favouring(table, metric.name)
     values, weights = table.measure(metric, grid.rows)
-    values = grid.blanked(values, absent=0.0 if periods.log_step and metric.adds_up else np.nan)
+    is_counted = periods.is_log is not None and metric.adds_up and periods.is_log[grid.rows[:, :1]]
+    values = grid.blanked(values, absent=np.where(is_counted, 0, np.nan))
     weights = None if weights is None else np.nan_to_num(np.maximum(grid.blanked(weights), 0), posinf=0)
     partial = periods.partial is not None and periods.partial[grid.rows] & (grid.rows >= 0)
     return judge(table, grid, metric, (values, weights), partial, settings, settings.false_alarms)

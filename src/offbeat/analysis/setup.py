@@ -30,13 +30,17 @@ def set_up(table: Table, options: ScanOptions) -> tuple[Periods, Settings]:
     rates = [f"{m.title!r} is judged as a rate, given how large {m.per!r} is." for m in table.metrics if m.per]
     periods = summed(replace(table, notes=(*table.notes, *rates)) if rates else table, options.get("every"))
     table, period = periods.table, whole("period", options.get("period"), least=2)
-    if period and (longest := table.groups.sizes.max()) < 2 * period:
+    require_two_periods(table.groups.sizes.max(), period)
+    known = calendar(table.clock, options.get("events"), options.get("holidays"), options.get("dayfirst"))
+    return periods, Settings(period, _false_alarms(options.get("false_alarms")), known, table.clock.now())
+
+
+def require_two_periods(longest: int, period: int | None) -> None:
+    if period and longest < 2 * period:
         raise InputError(
             f"{longest} values do not cover two periods of {period}. Leave out `period=`, or use a method that needs "
             "no seasons, as compare does."
         )
-    known = calendar(table.clock, options.get("events"), options.get("holidays"), options.get("dayfirst"))
-    return periods, Settings(period, _false_alarms(options.get("false_alarms")), known, table.clock.now())
 
 
 def _false_alarms(asked: Any) -> float:

@@ -1,7 +1,7 @@
 """`compare` and `scan` for Spark DataFrames.
 
 `roles` settles the columns on the driver, `source` spreads whole series over the cluster in buckets, and `buckets`
-runs the local code on each. `verbs` says what to run, `notes` joins the buckets' notes, and `results` holds it all.
+runs the local code on each. `verbs` says what to run, and `results` holds it all.
 """
 
 try:

@@ -6,9 +6,10 @@ import polars as pl
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
+from offbeat.analysis.remarks import MOST_NAMES, sentences
+from offbeat.analysis.setup import require_two_periods
 from offbeat.errors import InputError
 from offbeat.spark.buckets import BUCKET, SKIPPED, Work
-from offbeat.spark.notes import EXAMPLES, joined
 from offbeat.spark.roles import from_spark
 from offbeat.spark.source import Source, column, numbered, unpacked
 from offbeat.tables.table import Table
@@ -37,7 +38,8 @@ class Result:
         table = source.roles.table
         if dateless := source.height - self._sizes["rows"].sum() - (rows or 0):
             notes += (f"Rows with no {table.time!r} were left out: {dateless:,} of {source.height:,}.",)
-        self.notes = (*notes, *faults, *joined(table, remarks, self._sizes))
+        metrics, total = [metric.name for metric in table.metrics], int(self._sizes["series"].sum())
+        self.notes = (*notes, *faults, *sentences(remarks, metrics, total))
         """Sentences on what was chosen for you, what was left out and what to doubt."""
 
     @cached_property
@@ -50,7 +52,7 @@ class Result:
         self._found.unpersist()
 
     def _faults(self) -> list[str]:
-        roles, first = self._source.roles, self.skipped.orderBy(*map(column, self.skipped.columns)).limit(EXAMPLES)
+        roles, first = self._source.roles, self.skipped.orderBy(*map(column, self.skipped.columns)).limit(MOST_NAMES)
         found = from_spark(first.toArrow(), first.columns, roles.zone)
         series = Table(found, (), by=tuple(found.columns[: len(roles.table.by)]))
         keys = zip(series.groups.of_rows(), found["reason"], strict=True)
@@ -104,9 +106,11 @@ class Scan(Result):
 
     def __init__(self, source: Source, work: Work, notes: tuple[str, ...], period: int | None) -> None:
         super().__init__(source, work, notes)
-        if period and (longest := self._sizes["longest"].to_numpy().max()) < 2 * period:
+        try:
+            require_two_periods(self._sizes["longest"].to_numpy().max(), period)
+        except InputError:
             self.unpersist()
-            raise InputError(f"{longest} values do not cover two periods of {period}. Leave out `period=`.")
+            raise
 
     @cached_property
     def incidents(self) -> DataFrame:

@@ -13,9 +13,9 @@ from offbeat.analysis import compare as local_compare
 from offbeat.analysis import scan as local_scan
 from offbeat.analysis.options import ScanOptions, whole
 from offbeat.analysis.panels import Settings
+from offbeat.analysis.result import Result
 from offbeat.analysis.setup import load_table, set_up
 from offbeat.spark.buckets import Tables
-from offbeat.spark.notes import tally
 from offbeat.spark.results import Comparison, Scan
 from offbeat.spark.source import source
 from offbeat.tables.events import Calendar, calendar
@@ -63,7 +63,7 @@ def _compared(
         ticks = table.clock.ticks(slice(None)) if table.time else table.positions(np.arange(table.frame.height))
         events = known.named(known.during(ticks, ticks + step))
     result = local_compare.Comparison(table, methods, events)
-    tallied = tally(table, table, result.notes)
+    tallied = _for_notes(table, table, result)
     return {name: tallied[name] if name in tallied else getattr(result, name) for name in names}
 
 
@@ -108,7 +108,7 @@ def _scanned(
     """With `ranked`, this bucket's part of the whole table's incidents, the points refer to those."""
     periods = summed(table if table.time else replace(table, kept=None), every)
     result = local_scan.Scan(periods, local_scan.find(periods, settings))
-    tallied = tally(table, periods.table, result.notes)
+    tallied = _for_notes(table, periods.table, result)
 
     def named(name: str) -> pl.DataFrame:
         found = tallied[name] if name in tallied else getattr(result, name)
@@ -123,6 +123,12 @@ def _scanned(
         incident = tables["points"]["incident"].replace_strict(ids["id"], ids["id_right"], default=None)
         tables["points"] = tables["points"].with_columns(incident)
     return tables
+
+
+def _for_notes(source: Table, judged: Table, result: Result) -> Tables:
+    sizes = judged.groups.sizes
+    counts = {"rows": source.frame.height, "series": len(sizes), "longest": int(sizes.max())}
+    return {"remarks": result.tally, "sizes": pl.DataFrame([counts])}
 
 
 def _identities(incidents: list[pl.Series]) -> pl.DataFrame:

@@ -78,6 +78,9 @@ class Clock:
         unit = "D" if tick % DAY == 0 else "m" if tick % (60 * SECOND) == 0 else "s"
         return str(np.datetime64(int(tick), "us").astype(f"datetime64[{unit}]")).replace("T", " ")
 
+    def span_text(self, first: Any, last: Any) -> str:
+        return self.text(first) + (f" to {self.text(last)}" if last != first else "")
+
 
 def weekday(ticks: Integers) -> Integers:
     """0 for Monday."""

@@ -102,7 +102,7 @@ class Grid:
         rows[lines, cells] = np.where(swap, others, holders)
         return replace(self, rows=rows, twins=(lines, cells, np.where(swap, holders, others)))
 
-    def blanked(self, values: Floats, absent: float = np.nan) -> Floats:
+    def blanked(self, values: Floats, absent: float | Floats = np.nan) -> Floats:
         """Values read at `rows`, with `absent` for periods that have no row and NaN past the end."""
         return np.where(self.rows >= 0, values, np.where(self.inside, absent, np.nan))
 

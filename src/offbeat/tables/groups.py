@@ -60,6 +60,14 @@ class Groups:
         return owners
 
 
+def key_ranks(keys: pl.DataFrame) -> Integers:
+    """Each row's place when sorted. Results in this order do not depend on the order of the input."""
+    if not keys.width:
+        return np.zeros(1, int)
+    plain = pl.DataFrame(column.alias(f"key{i}") for i, column in enumerate(keys))
+    return np.argsort(plain.select(pl.arg_sort_by(plain.columns)).to_series().to_numpy())
+
+
 def group(keys: pl.DataFrame, height: int) -> Groups:
     """Find the series in any row order. Hashing keys is the slow way, so first try the two usual layouts."""
     if not keys.width:

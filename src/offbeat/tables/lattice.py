@@ -134,9 +134,9 @@ def _split(
     levels = [level for level in cut if level]
     segments = _combine(site, levels)
     held = np.flatnonzero(segments >= 0)
-    # Random marks add up alike only for segments with the same leaves.
-    marks = np.random.default_rng(0).random(len(site))
-    shares, marks = (np.bincount(segments[held], weights[held]) for weights in (share, marks))
+    # Random tags add up alike only for segments with the same leaves.
+    tags = np.random.default_rng(0).random(len(site))
+    shares, marks = (np.bincount(segments[held], weights[held]) for weights in (share, tags))
     a_leaf = np.zeros(len(shares), np.int64)
     a_leaf[segments[held]] = held
     labels = {

@@ -27,6 +27,8 @@ class Metric:
     top: str | None = None
     """A rate's numerator, where a column holds it: the rate is `scale * top / per`."""
     scale: float = 1.0
+    counts_rows: bool = False
+    """Whether the column is ours: a 1 for each row of a log of events."""
 
     @property
     def is_derived(self) -> bool:

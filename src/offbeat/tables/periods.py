@@ -29,8 +29,9 @@ class Periods:
     """For each row of `source`, the row of `table` that it went into. None if nothing was summed."""
     partial: Mask | None = None
     """The rows of `table` that miss part of their period."""
-    log_step: Step | None = None
-    """The period, if the source is a log of events: there, a period with no rows is a zero."""
+    is_log: Mask | None = None
+    """The rows of `table` whose series comes from a log of events: there, a period with no rows is a zero."""
+    step: Step | None = None
 
 
 def summed(table: Table, every: str | None) -> Periods:
@@ -49,10 +50,12 @@ def summed(table: Table, every: str | None) -> Periods:
     rows = pl.DataFrame({"series": table.groups.of_rows(), "cell": cells.of_rows()}).with_columns(
         starts, tick=table.clock.ticks(slice(None)), start=Clock(starts).ticks(slice(None))
     )
-    is_log = _is_log(rows)
+    rows = rows.with_columns(
+        is_log=pl.lit(True) if table.metrics[0].counts_rows else pl.col("series").is_in(_logs(rows))
+    )
     sums, metrics = _sums(table, rows)
     covered = rows.filter(_measured(table))
-    partial = sums.join(_partial(covered, step, is_log), ["series", "start"], "left", maintain_order="left")["partial"]
+    partial = sums.join(_partial(covered, step), ["series", "start"], "left", maintain_order="left")["partial"]
 
     frame = cells.keys[sums["cell"]].get_columns() if cells.keys.width else []
     frame += [sums["period"].alias(table.time), *(sums[f"sum{i}"].alias(name) for i, name in enumerate(metrics))]
@@ -61,7 +64,7 @@ def summed(table: Table, every: str | None) -> Periods:
     note += f", and {', '.join(averaged)} averaged." if averaged else "."
     result = replace(table, frame=pl.DataFrame(frame), whole=None, kept=None, notes=(*table.notes, note))
     places = rows.join(sums.with_row_index(), ["cell", "period"], "left", maintain_order="left")["index"].to_numpy()
-    return Periods(result, table, places, partial.fill_null(False).to_numpy(), step if is_log else None)
+    return Periods(result, table, places, partial.fill_null(False).to_numpy(), sums["is_log"].to_numpy(), step)
 
 
 def _sums(table: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -80,7 +83,7 @@ def _sums(table: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
             totals.append(pl.when(top.count() > 0).then(top.sum()) if metric.adds_up else top.mean())
     # In a fixed order, so that sums of fractions come out the same whatever the order of the rows.
     ordered = rows.sort("cell", "period", "tick")
-    sums = ordered.group_by("cell", "period", maintain_order=True).agg(pl.first("series", "start"), *totals)
+    sums = ordered.group_by("cell", "period", maintain_order=True).agg(pl.first("series", "start", "is_log"), *totals)
     return sums, list(wanted)
 
 
@@ -90,27 +93,30 @@ def _measured(table: Table) -> Mask:
     return ~np.isnan(sum(map(np.abs, map(table.numbers, amounts)), np.zeros(table.frame.height)))
 
 
-def _is_log(rows: pl.DataFrame) -> bool:
-    """Whether times repeat or come at no steady pace."""
-    apart = rows.sort("cell", "tick").select(pl.col("tick").diff().filter(pl.col("cell").diff() == 0)).to_series()
-    if apart.is_empty():
-        return False
-    distances = apart.to_numpy()
-    multiples = distances / max(np.quantile(distances, 0.1, method="lower"), 1)
-    return bool((distances == 0).mean() > 0.01 or (np.abs(multiples - multiples.round()) > 0.15).mean() > 0.3)
+def _logs(rows: pl.DataFrame) -> list[int]:
+    """The series whose times repeat or come at no steady pace."""
+    apart = pl.col("apart")
+    gaps = rows.sort("cell", "tick").select(
+        "series", apart=pl.when(pl.col("cell").diff() == 0).then(pl.col("tick").diff())
+    )
+    multiples = apart / apart.quantile(0.1, "lower").clip(1)
+    is_log = ((apart == 0).mean() > 0.01) | (((multiples - multiples.round()).abs() > 0.15).mean() > 0.3)
+    return gaps.group_by("series").agg(is_log=is_log).filter("is_log")["series"].to_list()
 
 
-def _partial(rows: pl.DataFrame, step: Step, is_log: bool) -> pl.DataFrame:
+def _partial(rows: pl.DataFrame, step: Step) -> pl.DataFrame:
     """For each series and period, whether its rows start later, stop earlier or are fewer than is usual."""
     tick, start, apart = pl.col("tick"), pl.col("start"), pl.col("tick").diff().over("series")
-    times = rows.select("series", "start", "tick").unique().sort("series", "tick").with_columns(apart=apart)
+    times = rows.select("series", "is_log", "start", "tick").unique().sort("series", "tick").with_columns(apart=apart)
     times = times.with_columns(
         pace=pl.col("apart").min().over("series").fill_null(0), wait=pl.col("apart").mean().over("series").fill_null(0)
     )
-    found = times.group_by("series", "start").agg(pl.len(), pl.first("pace", "wait"), first=tick.min(), last=tick.max())
+    found = times.group_by("series", "start").agg(
+        pl.len(), pl.first("pace", "wait", "is_log"), first=tick.min(), last=tick.max()
+    )
     found = found.with_columns(stop=pl.Series(step.after(found["start"].to_numpy(), 1)))
     is_first, is_last = start == start.min(), start == start.max()
-    luck = 3 * (pl.col("wait") - pl.col("pace")) if is_log else 0
+    luck = 3 * (pl.col("wait") - pl.col("pace")) * pl.col("is_log")
 
     def unusual(idle: pl.Expr, edge: pl.Expr, least: pl.Expr) -> pl.Expr:
         return edge & (idle > pl.max_horizontal(idle.filter(~edge).quantile(0.9), least) + luck)
@@ -119,4 +125,4 @@ def _partial(rows: pl.DataFrame, step: Step, is_log: bool) -> pl.DataFrame:
     early = unusual(pl.col("stop") - pl.col("last"), is_last, pl.col("pace"))
     density = pl.col("len") / (pl.col("stop") - start)
     thin = density < _WHOLE * density.median() - 3 * (density - density.median()).abs().median()
-    return found.select("series", "start", partial=(late | early | (thin & (not is_log))).over("series"))
+    return found.select("series", "start", partial=(late | early | (thin & ~pl.col("is_log"))).over("series"))

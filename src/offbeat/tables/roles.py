@@ -142,7 +142,12 @@ def _with_metrics(table: Table, names: Sequence[str], per: str | None, count_row
         if not names and count_rows and table.time:
             rows = ROWS + "_" * (ROWS in frame.columns)
             frame = frame.hstack([pl.repeat(1, frame.height, dtype=pl.Int8, eager=True).alias(rows)])
-            return replace(table, frame=frame, metrics=(Metric(rows),), notes=(*notes, "Each row counts as one event."))
+            return replace(
+                table,
+                frame=frame,
+                metrics=(Metric(rows, counts_rows=True),),
+                notes=(*notes, "Each row counts as one event."),
+            )
         if not names and all(column.null_count() == frame.height for column in frame):
             raise InputError(f"There are no usable values: all {frame.height:,} are missing.")
         if not names:

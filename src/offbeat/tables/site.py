@@ -62,7 +62,7 @@ def site(periods: Periods, metrics: list[Metric], least: float = LEAST_SHARE) ->
     table = periods.table
     times = table.clock.column.unique().sort()
     distinct = Table(times.to_frame(), (), times.name)
-    timeline = next(grids(distinct, np.array([0]), periods.log_step))
+    timeline = next(grids(distinct, np.array([0]), periods.step))
     width = timeline.rows.shape[1]
     cells = np.zeros(len(times), np.int32)
     cells[timeline.rows[timeline.rows >= 0]] = np.flatnonzero(timeline.rows >= 0)
