@@ -20,8 +20,6 @@ class Row:
     cells: list[str]
     lead: str = ""
     """Where and when, said before the last cell."""
-    record: Record = field(default_factory=dict)
-    """The result's row behind the words."""
     follows: bool = False
     """Whether it is another metric of the event above."""
 
@@ -44,6 +42,10 @@ class Digest:
     verdict: str
     highlight: str = ""
     """The first row as a sentence, for readers who will not get to the table."""
+    listing: str = "Outliers"
+    """What the rows are."""
+    findings: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The incidents or outliers behind the rows, in their order."""
 
 
 def digest(view: View, limit: int) -> Digest:
@@ -61,14 +63,14 @@ def _heading(view: View, metrics: pl.Series, *facts: str) -> str:
     return ", ".join(filter(None, [" in ".join(filter(None, [subject, view.source])), *facts]))
 
 
-def _tabulated(columns: list[tuple[str, bool, list[str]]], records: list[dict[str, Any]], **rest: Any) -> Section:
+def _tabulated(columns: list[tuple[str, bool, list[str]]], **rest: Any) -> Section:
     """A section from (header, holds figures, cells) columns, without those that are empty throughout."""
     kept = [column for column in columns if any(column[2])]
-    rows = [Row([cells[index] for _, _, cells in kept], record=record) for index, record in enumerate(records)]
+    rows = [Row([cells[index] for _, _, cells in kept]) for index in range(len(columns[0][2]))]
     return Section(headers=[column[0] for column in kept], figures=[column[1] for column in kept], rows=rows, **rest)
 
 
-def _left_out(hidden: int, noun: str, detail: str = "") -> list[str]:
+def left_out(hidden: int, noun: str, detail: str = "") -> list[str]:
     return [f"Not shown: {count(hidden, noun)}{detail}."] if hidden > 0 else []
 
 
@@ -94,7 +96,7 @@ def _comparison(view: ComparisonView, limit: int) -> Digest:
         columns.append(("flagged by", False, [voters(methods, record) for record in records]))
     columns.append(("event", False, [record.get("event") or "" for record in records]))
 
-    remarks = _left_out(total - shown.height, "weaker outlier")
+    remarks = left_out(total - shown.height, "weaker outlier")
     if view.summary.height <= MOST_SUMMARIES:
         remarks += [line for record in view.summary.to_dicts() for line in _summary(view, record)]
     values = count(int(view.summary["n"].sum()), "value")
@@ -110,7 +112,7 @@ def _comparison(view: ComparisonView, limit: int) -> Digest:
         highlight = f"The strongest is {where}: {_amount(first['metric'], number(first['value'], 5))}."
     series = view.summary.height // max(len(metrics), 1)
     heading = _heading(view, view.summary["metric"], f"{series:,} series" if series > 1 else "", _zone(view.points))
-    return Digest(heading, [_tabulated(columns, records, remarks=remarks)], verdict, highlight)
+    return Digest(heading, [_tabulated(columns, remarks=remarks)], verdict, highlight, findings=shown)
 
 
 def voters(methods: tuple[str, ...], record: Record) -> str:
@@ -165,9 +167,10 @@ def _versus(record: Record, change: float | None) -> str:
 
 def _scan(view: ScanView, limit: int) -> Digest:
     unexplained, known = view.incidents.filter(~IS_KNOWN), view.incidents.filter(IS_KNOWN)
+    leading, leading_known = leading_incidents(view, unexplained, limit), leading_incidents(view, known, -(-limit // 2))
     sections = [
-        _incidents(view, unexplained, limit, "Unexplained" if known.height else ""),
-        _incidents(view, known, max(1, limit // 2), "Explained by known events"),
+        _incidents(view, unexplained, leading, "Unexplained" if known.height else ""),
+        _incidents(view, known, leading_known, "Explained by known events"),
     ]
     majors = unexplained.select(IS_MAJOR.sum()).item()
     noun = "unexplained incident" if known.height else "incident"
@@ -193,14 +196,14 @@ def _scan(view: ScanView, limit: int) -> Digest:
         )
     heading = _heading(view, metrics, spread, extent, _zone(view.incidents, "start"))
     highlight = "".join(f"The largest: {row.lead}, with {row.cells[-1]}." for row in sections[0].rows[:1])
-    return Digest(
-        heading, [section for section in sections if section.rows or section.remarks], verdict + ".", highlight
-    )
+    sections = [section for section in sections if section.rows or section.remarks]
+    findings = pl.concat([view.incidents.clear(), *leading, *leading_known])
+    return Digest(heading, sections, f"{verdict}.", highlight, "Incidents", findings)
 
 
-def _incidents(view: ScanView, incidents: pl.DataFrame, limit: int, title: str) -> Section:
+def _incidents(view: ScanView, incidents: pl.DataFrame, groups: list[pl.DataFrame], title: str) -> Section:
     rows = []
-    for group in leading_incidents(view, incidents, limit):
+    for group in groups:
         records = group.to_dicts()
         for record in records:
             follows = record is not records[0]
@@ -211,9 +214,9 @@ def _incidents(view: ScanView, incidents: pl.DataFrame, limit: int, title: str) 
             elif record["event"] is not None:
                 lead += f" ({record['event']})"
             cells = [f"#{record['id']}", record["severity"], record["kind"].replace("_", " "), _happened(record)]
-            rows.append(Row(cells, lead, record, follows))
-    majors = incidents.select(IS_MAJOR.sum()).item() - sum(row.record["severity"] == "major" for row in rows)
-    remarks = _left_out(incidents.height - len(rows), "smaller incident", f" ({majors:,} major)" if majors else "")
+            rows.append(Row(cells, lead, follows))
+    majors = incidents.select(IS_MAJOR.sum()).item() - sum(group.filter(IS_MAJOR).height for group in groups)
+    remarks = left_out(incidents.height - len(rows), "smaller incident", f" ({majors:,} major)" if majors else "")
     return Section(title, [], [True, False, False, False], rows, remarks)
 
 
@@ -242,7 +245,9 @@ def _explanation(view: ExplanationView, limit: int) -> Digest:
         return Digest(heading, [], "Nothing could be explained.")
     chief = next((index for index, total in enumerate(totals) if total["verdict"] != "noise"), 0)
     verdict = sections[chief].remarks.pop()
-    return Digest(heading, sections, verdict, f"{period(view, view.start, view.end)}: {sections[chief].title}.")
+    return Digest(
+        heading, sections, verdict, f"{period(view, view.start, view.end)}: {sections[chief].title}.", "Causes"
+    )
 
 
 def _causes(view: ExplanationView, total: Record, limit: int) -> Section:
@@ -268,7 +273,7 @@ def _causes(view: ExplanationView, total: Record, limit: int) -> Section:
         ("share", True, [percent(record["share"], sign="") for record in records]),
         ("event", False, [record.get("event") or "" for record in records]),
     ]
-    remarks = _left_out(causes.height - limit, "smaller cause")
+    remarks = left_out(causes.height - limit, "smaller cause")
     if any(record.get("mix") is not None for record in records):
         remarks.append("Mix is traffic moving between segments; within is a segment's own rate changing.")
     change = f"{'fall' if (impact or 0) < 0 else 'rise'} in {total['metric']}"
@@ -281,7 +286,7 @@ def _causes(view: ExplanationView, total: Record, limit: int) -> Section:
         verdict = f"{who} for {percent(causes.select(pl.sum('share')).item(), sign='') or 'part'} of the {change}"
     verdict += f" ({total['event']})." if total["event"] else "."
     title = _versus(total, impact / abs(total["expected"]) if impact is not None and total["expected"] else None)
-    return _tabulated(columns, records, title=title, remarks=[*remarks, verdict])
+    return _tabulated(columns, title=title, remarks=[*remarks, verdict])
 
 
 def signed(value: float | None) -> str:

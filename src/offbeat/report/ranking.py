@@ -28,3 +28,33 @@ def leading_incidents(view: ScanView, incidents: pl.DataFrame, limit: int) -> li
     groups = leaders.unique(maintain_order=True).with_row_index("group")
     members = events.hstack(turns).join(groups, on=events.columns, nulls_equal=True).sort("group", "index").head(limit)
     return [incidents[group["index"]] for group in members.partition_by("group")]
+
+
+def numbered(view: View, table: pl.DataFrame, series: pl.DataFrame) -> pl.DataFrame:
+    """The rows of `table` that belong to one of `series`, with that one's position as `panel`, and without keys."""
+    # A first sieve, column by column, spares a table of millions the join.
+    for name in (*view.keys, "metric"):
+        table = table.filter(table[name].is_in(series[name].cast(table[name].dtype).implode(), nulls_equal=True))
+    known = identity(view, series)
+    panels = identity(view, table).join(
+        known.with_row_index("panel"), on=known.columns, how="left", nulls_equal=True, maintain_order="left"
+    )
+    own = [table[name].alias(f"label {index}") for index, name in enumerate(view.labels) if name in table]
+    ours = [column for column in table if column.name not in (*view.keys, *view.labels)]
+    return pl.DataFrame([panels["panel"], *own, *ours]).drop_nulls("panel")
+
+
+def ranked_series(view: View, series: pl.DataFrame, findings: pl.DataFrame) -> pl.DataFrame:
+    """`series` in the order in which they first appear in `findings`. The quiet ones follow, totals first."""
+    known = identity(view, series)
+    firsts = identity(view, findings).with_row_index("rank").unique(known.columns, keep="first")
+    rank = known.join(firsts, on=known.columns, how="left", nulls_equal=True, maintain_order="left")["rank"]
+    depth = pl.sum_horizontal(
+        pl.lit(0), *[series[name].is_not_null().alias(f"{index}") for index, name in enumerate(view.segments)]
+    )
+    return series[
+        pl.DataFrame([rank])
+        .with_columns(depth=depth)
+        .with_row_index()
+        .sort("rank", "depth", "index", nulls_last=True)["index"]
+    ]

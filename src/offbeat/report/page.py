@@ -1,0 +1,90 @@
+"""A result as one HTML page that needs nothing else, and as a fragment for notebooks."""
+
+import base64
+import zlib
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import jinja2
+import polars as pl
+from numpy.typing import ArrayLike
+
+from offbeat.report.digest import Digest, digest
+from offbeat.report.drawings import CONFIG
+from offbeat.report.figures import Figure, figure
+from offbeat.report.single import Labels, method_result
+from offbeat.report.thinning import NEIGHBOURS
+from offbeat.report.views import View
+from offbeat.report.wording import plain
+
+MOST_ROWS = 100
+MOST_CHARTS = 200
+FRAGMENT_ROWS = 20
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("offbeat.report"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    undefined=jinja2.StrictUndefined,
+)
+_templates.filters["plain"] = plain
+
+
+def page(view: View) -> str:
+    """The report: the answer, the charts, the ranked findings and the notes."""
+    _vega()
+    said = digest(view, MOST_ROWS)
+    return _filled(said, figure(view, said.findings, MOST_CHARTS), notes=view.notes, evidence="")
+
+
+def method_page(
+    values: ArrayLike, flagged: ArrayLike, lower: ArrayLike, upper: ArrayLike, labels: Labels, title: str, evidence: str
+) -> str:
+    """The report of one method, with its `evidence` set as it was printed."""
+    _vega()
+    return _filled(*method_result(values, flagged, lower, upper, labels, title, MOST_ROWS), notes=(), evidence=evidence)
+
+
+def fragment(view: View) -> str:
+    """The verdict and the short table, with no script."""
+    return _templates.get_template("fragment.html").render(said=digest(view, FRAGMENT_ROWS), notes=view.notes)
+
+
+@cache
+def _vega() -> Future[str]:
+    """Vega's script. It takes a second to bundle, so pages ask for it before they start their own work."""
+    import vl_convert
+
+    return ThreadPoolExecutor(1).submit(vl_convert.javascript_bundle)
+
+
+def _filled(said: Digest, drawn: Figure, **words: Any) -> str:
+    targets = {target["place"]: target for target in drawn.targets.to_dicts()}
+    setup = {
+        "drawing": drawn.drawing | {"config": CONFIG},
+        "panels": drawn.panels,
+        "targets": targets,
+        "neighbours": NEIGHBOURS,
+    }
+    tables = {name: _packed(table) for name, table in drawn.tables.items()}
+    template = _templates.get_template("page.html")
+    return template.render(
+        said=said, drawn=drawn, targets=targets, setup=setup | {"tables": tables}, vega=_vega().result(), **words
+    )
+
+
+def _packed(table: pl.DataFrame) -> str:
+    """Columns as deflated JSON, about a tenth the size of records. Fractions lose digits that no chart could show."""
+    fractions = pl.selectors.float() - pl.selectors.by_name("x", "end", require_all=False)
+    rounded = table.with_columns(_rounded(pl.col(name)) for name in table.select(fractions).columns)
+    columns = rounded.select(pl.all().implode()).write_ndjson()
+    return base64.b64encode(zlib.compress(columns.encode("utf-8"), level=4)).decode("ascii")
+
+
+def _rounded(value: pl.Expr) -> pl.Expr:
+    """To five digits of the value, or of its chart's range where that is finer, as for a billion give or take one."""
+    size = pl.min_horizontal(value.abs(), (value.max() - value.min()).over("panel"))
+    unit = 10 ** (size.log10().floor() - 4).clip(upper_bound=-2)
+    return ((value / unit).round() * unit).round_sig_figs(15).fill_nan(value)
