@@ -165,7 +165,10 @@ def _mix(bases: Segments, sums: Sums, volumes: Floats) -> tuple[Sums, pl.DataFra
         share = np.nan_to_num(rate(sums.mass, sums.mass.sum(axis=1, keepdims=True)))
         expected += effect[:, None] * (np.array([0, 1]) if known else share)
         effects.append(effect[lattice.sites[node]])
-    mixed = moved.select("node", "known", mix=pl.Series(effects, dtype=pl.Float64)).filter(pl.col("mix") != 0)
+    mixed = moved.select("node", "known", mix=pl.Series(effects, dtype=pl.Float64))
+    # Traffic may move a lot and the rate hardly at all: a quarter of its band is about one standard deviation.
+    noticeable = sums.above.sum(axis=1)[lattice.sites[moved["node"].to_numpy()]] / 4
+    mixed = mixed.filter(np.abs(effects) > noticeable)
     return sums._replace(expected=expected), mixed, sums.expected[: lattice.totals].sum(axis=1)
 
 
