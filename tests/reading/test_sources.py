@@ -260,3 +260,14 @@ def test_a_folders_columns_are_typed_from_all_its_files(tmp_path):
     (tmp_path / "b.csv").write_text("t,n\n2024-07-01T10:00+02:00,oops", encoding="utf-8")
     with pytest.raises(InputError, match=r"line 2 of 'b\.csv' has 'oops'"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["^a$", "^.*$", "*", "^($"])
+@pytest.mark.parametrize("column", FRAME.columns)
+def test_columns_named_like_patterns(column, name):
+    frame = pl.DataFrame({name if each.name == column else each.name: each for each in FRAME})
+    text = pl.DataFrame({each.name: each.cast(pl.String) for each in frame})
+    files = (frame.write_csv().encode(), frame.write_json().encode(), written(frame.write_parquet))
+    for source in (text, *map(io.BytesIO, files)):
+        table = read(source, value=frame.columns[2])
+        assert (table.columns, table.rows()) == (frame.columns, frame.rows())

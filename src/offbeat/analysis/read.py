@@ -35,17 +35,9 @@ def read(
     return reading(source, table=table, value=value, dayfirst=dayfirst, decimal=decimal, threads=threads).table
 
 
-def reading(
-    source: Any,
-    *,
-    table: str | None = None,
-    value: str | Sequence[str] | None = None,
-    dayfirst: bool | None = None,
-    decimal: str | None = None,
-    threads: int | None = None,
-) -> Reading:
+def reading(source: Any, *, value: Any = None, table: Any = None, threads: Any = None, **marks: Any) -> Reading:
     """`read`'s table together with the notes on how it was read."""
     values = [value] if isinstance(value, str) else value or ()
     if isinstance(source, str | os.PathLike) or callable(getattr(source, "read", None)):
-        return read_file(source, table=table, value=values, dayfirst=dayfirst, decimal=decimal)
-    return type_frame(to_polars(source), value=values, dayfirst=dayfirst, decimal=decimal)
+        return read_file(source, table=table, value=values, **marks)
+    return type_frame(to_polars(source), value=values, **marks)

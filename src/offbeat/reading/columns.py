@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from offbeat.errors import InputError
 from offbeat.reading import names
 from offbeat.reading.numbers import MISSING, is_missing, mostly_numbers, parse_numbers, whole_if_possible
 from offbeat.reading.periods import from_parts, numbers_as_times, with_clock
-from offbeat.reading.table import Options, Parsed, Reading, Table, is_text, quoted, sample
+from offbeat.reading.table import Options, Parsed, Reading, Table, is_text, masked, quoted, renamed, sample, unmasked
 from offbeat.reading.times import parse_times, share_of_times
 from offbeat.reading.totals import extra_rows
 
@@ -51,14 +51,15 @@ def type_frame(
     >>> type_frame(pl.DataFrame({"Day": ["5 Feb 2024", "Total"], "Cost": ["£1,200.50", "£1,200.50"]})).table.rows()
     [(datetime.date(2024, 2, 5), 1200.5), (None, 1200.5)]
     """
-    typed = type_table(Table(frame, has_types=True), Options(tuple(value), time, tuple(labels), dayfirst, decimal))
+    options = Options(tuple(value), time, tuple(labels), dayfirst, decimal).renamed(masked)
+    typed = type_table(Table(renamed(frame, masked), has_types=True), options)
     typed.check()
     table = typed.frame
     if typed.extra:
         emptied = [typed.time] if typed.time else names.metric_columns(table)
         rows = pl.int_range(table.height, eager=True).scatter(typed.extra, None)
         table = table.with_columns(table[name].gather(rows) for name in emptied)
-    return Reading(table, typed.time, tuple(typed.notes), "")
+    return Reading(renamed(table, unmasked), typed.time and unmasked(typed.time), tuple(typed.notes), "")
 
 
 def type_table(table: Table, options: Options, elsewhere: str = "") -> Typed:
@@ -92,12 +93,7 @@ def _with(frame: pl.DataFrame, columns: dict[str, pl.Series]) -> pl.DataFrame:
 def _as_spelled(options: Options, columns: list[str]) -> Options:
     """The options with the user's column names in the table's letter case."""
     spelled = {name.casefold(): name for name in columns}
-
-    def spell(name: str) -> str:
-        return name if name in columns else spelled.get(name.casefold(), name)
-
-    value, labels = (tuple(map(spell, given)) for given in (options.value, options.labels))
-    return replace(options, value=value, labels=labels, time=options.time and spell(options.time))
+    return options.renamed(lambda name: name if name in columns else spelled.get(name.casefold(), name))
 
 
 def _parse_columns(table: Table, options: Options, elsewhere: str) -> dict[str, Parsed]:

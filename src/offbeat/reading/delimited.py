@@ -87,7 +87,7 @@ def plain_table(data: bytes | Path, head: bytes, options: Options) -> Table | No
 
 def _plain_column(cells: pl.Series, column: pl.Expr, options: Options) -> tuple[type[pl.DataType], pl.Expr]:
     """The type to scan a column as, and what makes it final. Whatever is left as text gets the full treatment."""
-    seen = cells.drop_nulls()
+    seen = cells.alias("").drop_nulls()
     if len(seen) and cells.name not in options.labels:
         if seen.str.contains(r"^-?(0|[1-9][0-9]*)$").all():
             return pl.Int64, column

@@ -12,7 +12,7 @@ from offbeat.reading.columns import Typed, slashed_dates, type_table
 from offbeat.reading.formats import tables_in
 from offbeat.reading.numbers import whole_if_possible
 from offbeat.reading.sources import Source, find_files, source_name, unpack
-from offbeat.reading.table import Options, Reading, Table, is_text, quoted
+from offbeat.reading.table import Options, Reading, Table, is_text, masked, quoted, renamed, unmasked
 from offbeat.reading.times import dates_if_possible
 
 _MOST_NOTES = 10
@@ -42,6 +42,7 @@ def read_file(
     options = Options(tuple(value), time, tuple(labels), dayfirst, decimal, compact)
     name = source_name(source)
     found, in_folder, notes = _find_tables(source, name, options)
+    found, options = [replace(each, cells=renamed(each.cells, masked)) for each in found], options.renamed(masked)
     elsewhere = " ".join([name, *(slashed_dates(each.cells) for each in found[:400] if len(found) > 1)])
     typed = [type_table(each, options, elsewhere) for each in found]
     parts, choices = choose(typed, None if table is None else str(table), options, in_folder)
@@ -50,7 +51,8 @@ def read_file(
     for part in (*parts, whole):
         part.check()
     notes += choices + list(dict.fromkeys(note for part in (*parts, whole) for note in part.notes))[:_MOST_NOTES]
-    return Reading(_in_time_order(_without_extra_rows(whole)), whole.time, tuple(notes), name)
+    frame = _in_time_order(_without_extra_rows(whole))
+    return Reading(renamed(frame, unmasked), whole.time and unmasked(whole.time), tuple(notes), name)
 
 
 @contextmanager

@@ -178,16 +178,16 @@ def _are_cells(values: Any) -> bool:
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     """Spread nested objects and lists over columns named like `metrics.clicks`."""
 
-    def spread(column: pl.Series) -> Iterator[pl.Series]:
+    def spread(name: str, column: pl.Series) -> Iterator[tuple[str, pl.Series]]:
+        column = column.alias("")
         if column.dtype == pl.Struct:
             for part in column.struct.unnest():
-                yield from spread(part.alias(f"{column.name}.{part.name}"))
+                yield from spread(f"{name}.{part.name}", part)
         elif column.dtype == pl.List:
             width = int(column.list.len().max() or 0)  # type: ignore[arg-type]
             for place in range(min(width, 100)):
-                name = column.name if width == 1 else f"{column.name}.{place}"
-                yield from spread(column.list.get(place, null_on_oob=True).alias(name))
+                yield from spread(name if width == 1 else f"{name}.{place}", column.list.get(place, null_on_oob=True))
         else:
-            yield column
+            yield name, column
 
-    return pl.DataFrame([part for column in frame for part in spread(column)])
+    return pl.DataFrame(dict(part for column in frame for part in spread(column.name, column)))

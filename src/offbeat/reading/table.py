@@ -1,6 +1,8 @@
 """What the steps of reading hand to each other."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -25,6 +27,10 @@ class Options:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f'The decimal mark cannot be {self.decimal!r}. Use `decimal="."` or `decimal=","`.')
+
+    def renamed(self, rename: Callable[[str], str]) -> "Options":
+        value, labels = (tuple(map(rename, names)) for names in (self.value, self.labels))
+        return replace(self, value=value, labels=labels, time=self.time and rename(self.time))
 
 
 @dataclass(frozen=True)
@@ -96,3 +102,18 @@ def quoted(cell: object) -> str:
     """A cell as a message shows it: short, and with control codes escaped."""
     text = str(cell)
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def masked(name: str) -> str:
+    """A name that Polars does not take for a pattern: most methods of a Series named like "^a$" fail."""
+    return re.sub(r"(?s)^(\^.*\$ *)\Z", r"\1 ", name)
+
+
+def unmasked(name: str) -> str:
+    return re.sub(r"(?s)^(\^.*\$ *) \Z", r"\1", name)
+
+
+def renamed(frame: pl.DataFrame, rename: Callable[[str], str]) -> pl.DataFrame:
+    frame = frame.clone()
+    frame.columns = list(map(rename, frame.columns))
+    return frame
