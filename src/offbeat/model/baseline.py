@@ -88,4 +88,6 @@ def fit_growth(logs: Block, worth: Block, trusted: Flags, rhythm: Rhythm) -> tup
     for outside, inner in ((steps < first + margin, first + margin), (steps > last - margin, last - margin)):
         slope = np.where(outside, np.take_along_axis(slope, inner, axis=1), slope)
     beyond = np.maximum(first - steps, steps - last).astype(np.float32)
-    return np.cumsum(slope * (beyond < reach), axis=1), error * np.clip(beyond + reach / 2, 0, 2 * reach) ** 2
+    return np.cumsum(slope * (beyond < reach), axis=1), error * np.clip(
+        beyond + margin.astype(np.float32), 0, 2 * reach
+    ) ** 2

@@ -15,7 +15,7 @@ from offbeat.model.silence import find_silences
 from offbeat.model.sketch import sketch
 from offbeat.model.windows import Block, count, mean
 
-MOST_FREEDOM = 120
+MOST_FREEDOM = 200
 """However long a row is, the shape of its far tails is an assumption, so they are those of Student's t with this."""
 
 
@@ -42,9 +42,9 @@ def fit(series: Series, rhythm: Rhythm, tail: Block) -> Fit:
     noise = first_noise(series, first)
 
     evidence = noise.evidence(series, first.expected, first.trusted)
-    shifts = find_shifts(evidence, series.usable, first.season * first.yearly, rhythm, tail)
+    shifts = find_shifts(evidence, series.usable, first.season * first.yearly, rhythm, np.sqrt(first.variance), tail)
     shifts, passing = split_passing(shifts, first.expected, rhythm)
-    series = replace(series, usable=series.usable & (passing == 0))
+    series = replace(series, usable=series.usable & (passing == 0) & (first.slip == 0))
     expected, season, trusted = first.expected, first.season, first.trusted & series.usable
 
     evidence = noise.evidence(series, expected, trusted)
@@ -55,7 +55,7 @@ def fit(series: Series, rhythm: Rhythm, tail: Block) -> Fit:
     # The first round judges anew which points to trust, now against a sharp baseline; the second is final.
     for final in (False, True):
         baseline = fit_baseline(evidence, rhythm, first.repeats, known, season, evolving=final)
-        season, doubt = baseline.season, baseline.doubt + unsure
+        season, doubt = baseline.season, baseline.doubt + unsure + first.slip
         expected = baseline.level * season
         noise = fit_noise(series, expected, doubt, trusted, noise)
         shape = Shape(series, expected, doubt, noise)

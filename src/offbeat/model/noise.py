@@ -16,7 +16,7 @@ NEAR_VARIANCE = 0.973
 """The variance of a standard normal sample cut at `NEAR`."""
 COUNT_POWER = 0.63
 """The Box-Cox power that brings the far tails of Poisson counts closest to normal ones."""
-USUAL_POWER, POWER_RANGE = 0.35, 0.5
+USUAL_POWER, POWER_RANGE = 0.4, 0.7
 """The mean and standard deviation of what is believed of the other noise's power. Gamma noise has a third."""
 PRECISION = 1e-5
 """Relative differences below this are rounding."""
@@ -30,6 +30,8 @@ class Noise:
     relative: Block
     power: Block
     """The Box-Cox power that makes the relative part symmetric: 0 for log-normal noise, 1 for normal."""
+    power_error: Block | float = 0
+    """Each tail is given the benefit of this much doubt about the power."""
 
     def dispersion(self, series: Series, expected: Block) -> Block:
         """Variance over mean, which unlike the variance does not vanish where nothing is expected."""
@@ -67,7 +69,8 @@ def fit_noise(series: Series, expected: Block, doubt: Block, trusted: Flags, bef
     # Whole numbers far steadier than Poisson counts, such as a stock level, are not counts of events.
     steady = (everything < series.grain / 2) & (mean(expected, trusted) > 0.9 * series.grain)
     found = np.maximum(np.minimum(found, everything), np.where(steady, everything / 2, series.grain))
-    return Noise(found.astype(np.float32), (np.maximum(rs - found * cr, 0) / rr).astype(np.float32), before.power)
+    rest = np.maximum(rs - found * cr, 0) / rr
+    return replace(before, counting=found.astype(np.float32), relative=rest.astype(np.float32))
 
 
 class Shape:
@@ -77,51 +80,59 @@ class Shape:
         event = noise.counting / series.exposure
         # However little is expected, a few events or a step of rounding are within the noise.
         self.offset = 0.3 * event + (series.resolution / 4 + PRECISION)
-        counting = event * np.maximum(expected + 0.15 * event, 0.4 * event)
+        counting = event * np.maximum(expected, 0.4 * event)
         counting = np.maximum(counting, series.resolution**2 / 4 + PRECISION**2)
         variance = counting + (noise.relative + PRECISION**2 + doubt) * expected**2
         self.noise, self.centre, self.counted = noise, expected + self.offset, counting / variance
-        self.power = noise.power + (COUNT_POWER - noise.power) * self.counted
         self.deviation = np.sqrt(variance) / self.centre
         # The mean of a skewed distribution lies above its middle.
-        self.bias = (self.power - 1) * np.clip(self.deviation, 0, 1) / 2
+        self.bias = (self._power(0) - 1) * np.clip(self.deviation, 0, 1) / 2
+
+    def _power(self, side: Block | int) -> Block:
+        own = np.clip(self.noise.power - side * self.noise.power_error, 0.01, 1)
+        return own + (COUNT_POWER - own) * self.counted
 
     def score(self, values: Block) -> Block:
         """How many standard deviations each value lies from the middle."""
         logs = np.log((values + self.offset) / self.centre)
-        return np.expm1(self.power * logs) / (self.power * self.deviation) - self.bias
+        power = self._power(np.sign(logs))
+        return np.expm1(power * logs) / (power * self.deviation) - self.bias
 
     def value(self, score: Block) -> Block:
         """The inverse of `score`, but never negative."""
-        base = np.clip(self.power * self.deviation * (score + self.bias), -1, np.inf)
-        return np.clip(self.centre * np.exp(np.log1p(base) / self.power) - self.offset, 0, 1e30)
+        power = self._power(np.sign(score))
+        base = np.clip(power * self.deviation * (score + self.bias), -1, np.inf)
+        return np.clip(self.centre * np.exp(np.log1p(base) / power) - self.offset, 0, 1e30)
 
     def unskewed(self, score: Block, trusted: Flags) -> Noise:
         """The noise with the power that would leave the trusted scores symmetric, as far as their number can tell."""
         size, centred = count(trusted), score - mean(score, trusted)
         skew = mean(centred * centred * centred, trusted)
-        # One unit of power adds three relative deviations of skew, of which the cut at NEAR hides one.
-        sway = 2 * mean(self.deviation * (1 - self.counted), trusted)
-        change = size * sway * skew / (size * sway**2 + 6 / POWER_RANGE**2)
-        return replace(self.noise, power=np.clip(self.noise.power - change, 0.01, 1))
+        # One unit of power adds three relative deviations of skew, of which the cut at NEAR hides half.
+        sway = 1.5 * mean(self.deviation * (1 - self.counted), trusted)
+        variance = 1 / (size * sway**2 / 6 + 1 / POWER_RANGE**2)
+        power = np.clip(self.noise.power - variance * size * sway * skew / 6, 0, 1)
+        return replace(self.noise, power=power, power_error=np.sqrt(variance) * 0.5)
 
 
 def turbulence(series: Series, shape: Shape, score: Block, reach: int) -> Block:
     """A factor on each point's noise, for rows whose scores spread more at some levels or in some periods.
 
-    Anomalies count as if they were at `NEAR`, so that many small ones widen the band and one large one does not.
+    Small anomalies count as if they were at `NEAR`, so that many of them widen the band. Clear ones do not count.
     """
-    usable = series.usable
+    usable = series.usable & (np.abs(score) < 2 * NEAR)
     weight = usable.astype(np.float32)
     squares = np.clip(score * score, 0, NEAR**2) * weight
     average = mean(squares, usable) + 1e-9
     squares /= average
     height = np.log(shape.centre)
     height = np.clip(height - mean(height, usable), -1.5, 1.5)
-    exponent = total(height * (squares - 1), usable) / (total(height * height, usable) + 4)
+    lean, leverage = total(height * (squares - 1), usable), total(height * height, usable) + 1
+    # A score's square has a variance of 2, so this leaves out one standard error.
+    exponent = np.sign(lean) * np.maximum(np.abs(lean) - np.sqrt(2 * leverage), 0) / leverage
     variance = np.exp(np.clip(exponent, -2, 1) * height)
     variance *= blend(Evidence(squares, usable, weight, weight / 4), variance, [reach]).factor
-    # An average above 1 shows tails heavier than the trusted points do.
-    variance *= np.cbrt(np.maximum(average, 1))
+    # A few anomalies lift the average a little above 1. More than that is a heavy tail that trimming hid.
+    variance *= np.maximum(average - 0.15, 1)
     # Calm periods earn a narrower band only up to a point, and counting noise is never calm.
     return np.sqrt(np.maximum(variance, 0.7 + 0.3 * shape.counted))

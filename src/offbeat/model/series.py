@@ -82,11 +82,12 @@ def _whole(block: Block) -> Flags:
 def _lump(values: Block, cycle: int) -> Block:
     """The grain of a series such as revenue, which is zero whenever no order happens to come in."""
     earlier = lagged(values, cycle)
+    earlier = np.where(np.isnan(earlier), lagged(values, 1), earlier)
     returns = count((values > 0) & (earlier == 0))
     empty = returns / (count((values > 0) & (earlier >= 0)) + 1)
     # Poisson orders leave a share exp(-mean / size) of the steps empty. Sizes vary too, which adds half as much again.
     lump = 1.5 * (1 - empty) / -np.log(empty)
     # So few orders would also make the other values jump about. If they do not, the zeros are outages or weekends.
     variance = median(np.where((values > 0) & (earlier > 0), np.abs(np.log(values / earlier)), np.nan)) ** 2
-    explained = ((variance > lump / 2) & (empty > RARE)) | ((empty > 1 / 3) & (returns >= 3))
+    explained = ((variance > lump / 2) & (empty > RARE)) | ((empty > 1 / 3) & (returns >= 2))
     return np.where(explained, lump, variance / 2 * (count(values == 0) > RARE * count(values >= 0)))

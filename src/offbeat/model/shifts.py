@@ -13,6 +13,8 @@ from offbeat.model.windows import TINY, Block, cells, count, median, sides
 
 BUDGET = 0.25
 """The chance of a false shift at one step, relative to that of a false spike or drop."""
+SMALLEST = 0.005, 0.1
+"""A shift must be twice the noise of one step, within these bounds, however certain a smaller one is."""
 USUAL_WANDER, USUAL_WINDOWS = 2, 12
 """The variance believed of the statistic in a row without shifts, and the windows of data that this is worth."""
 
@@ -48,7 +50,7 @@ class Shifts:
         return np.where(inside == columns, block[self.row[:, None], inside], 0)
 
 
-def find_shifts(evidence: Evidence, usable: Flags, season: Block, rhythm: Rhythm, tail: Block) -> Shifts:
+def find_shifts(evidence: Evidence, usable: Flags, season: Block, rhythm: Rhythm, noise: Block, tail: Block) -> Shifts:
     """Find the steps from which the level differs from that before, by more than the row usually wanders."""
     got, due = evidence.weight * evidence.values, evidence.weight * season
     seen = evidence.trusted.astype(np.float32)
@@ -64,7 +66,8 @@ def find_shifts(evidence: Evidence, usable: Flags, season: Block, rhythm: Rhythm
         jump = np.log(new / old)
         if reach == rhythm.reach:
             slope = median(np.where(valid, jump, np.nan)) / reach * np.clip(windows / 8 - 0.5, 0, 1)
-            widest = old, new
+        if reach == rhythm.reach // 4:
+            nearby = old, new
         score += (jump - slope * reach) / error
     score /= 2.64  # The standard deviation of four such scores added up, were the noise independent, and a tenth less.
     wander = np.minimum(MAD_TO_SIGMA * median(np.where(valid, np.abs(score), np.nan)), 1 + windows / 2)
@@ -73,13 +76,13 @@ def find_shifts(evidence: Evidence, usable: Flags, season: Block, rhythm: Rhythm
 
     row, start = np.nonzero(np.abs(score) > limit)
     found = _strongest(Shifts(row, start, score[row, start], score[row, start]), rhythm.lasting // 2)
-    old, new = (level[found.row, found.start, None] for level in widest)
+    old, new = (level[found.row, found.start, None] for level in nearby)
     ratios = np.where(usable, evidence.values / season, np.nan)
     found = replace(found, start=_crossing(found, ratios, old, new, rhythm.lasting // 2))
-    found = found[_abruptness(found, got, due, rhythm.reach) > np.maximum(0.7 * limit[found.row, 0], 2)]
+    found = found[_abruptness(found, got, due, rhythm.reach) > np.maximum(0.9 * limit[found.row, 0], 2)]
     found = found[np.unique(found.row * got.shape[1] + found.start, return_index=True)[1]]
     found = replace(found, size=_size(found, got, due, rhythm.lasting) - slope[found.row, 0] * rhythm.lasting)
-    return found[found.size * found.score > 0]
+    return found[found.size * np.sign(found.score) > np.clip(2 * noise[found.row, 0], *SMALLEST)]
 
 
 def _compare(g0: Block, g1: Block, d0: Block, d1: Block) -> tuple[Block, Block, Block]:
@@ -106,7 +109,7 @@ def _crossing(found: Shifts, ratios: Block, old: Block, new: Block, reach: int) 
 
 
 def _abruptness(found: Shifts, got: Block, due: Block, reach: int) -> Block:
-    """The score of each step once a straight line has explained what it can, which is all of smooth growth."""
+    """The score of each step once linear or exponential growth, whichever fits better, has explained what it can."""
     got, due = found.near(got, reach).astype(float), found.near(due, reach).astype(float)
     level = (got.sum(axis=1, keepdims=True) + TINY) / (due.sum(axis=1, keepdims=True) + TINY)
     weight, offsets = due * level, np.arange(-reach, reach) * np.ones_like(due)
@@ -115,8 +118,14 @@ def _abruptness(found: Shifts, got: Block, due: Block, reach: int) -> Block:
         return x - other * ((weight * x * other).sum(axis=1) / ((weight * other**2).sum(axis=1) + TINY))[:, None]
 
     flat = np.ones_like(due)
-    step = without(without(flat * (offsets >= 0), flat), without(offsets, flat))
-    return np.sign(found.score) * (step * got).sum(axis=1) / np.sqrt((weight * step**2).sum(axis=1) + TINY)
+    line = without(offsets, flat)
+    step = without(without(flat * (offsets >= 0), flat), line)
+    freedom, scores = np.maximum((due > 0).sum(axis=1) - 3, 1), []
+    for values in (got / (weight + TINY), np.log((got + 0.5) / (weight + 0.5))):
+        misfit = (weight * without(without(without(values, flat), line), step) ** 2).sum(axis=1) / freedom
+        variance = (weight * step**2).sum(axis=1) * np.maximum(misfit / 2, 1)
+        scores.append(np.sign(found.score) * (weight * step * values).sum(axis=1) / np.sqrt(variance + TINY))
+    return np.minimum(*scores)
 
 
 def _size(found: Shifts, got: Block, due: Block, reach: int) -> Block:

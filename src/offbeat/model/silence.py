@@ -1,12 +1,13 @@
 """Runs of zeros that are outages however long they last, and even if no single zero would be unusual."""
 
 import numpy as np
+from scipy import special
 
 from offbeat.methods.arrays import Flags
 from offbeat.model.rhythm import Rhythm
 from offbeat.model.windows import Block, cells, lagged, runs, sides
 
-MARGIN = 5
+MARGIN = 3
 """Zeros cluster more than chance would have it, so a run must be this many e-folds less likely than a false alarm."""
 
 
@@ -18,8 +19,9 @@ def find_silences(zero: Flags, usable: Flags, rhythm: Rhythm, tail: Block) -> Fl
     row, start, end = runs(~alive)
     stretch, place = cells(row, start, end)
     lively, seen = (sides(x.astype(np.float32), [2 * rhythm.reach])[0][0][row, start] for x in (alive, usable))
-    chance = lively / (seen + 2)
-    surprise = -np.bincount(stretch, counted[place]) * np.log1p(-chance)
+    # The beta-binomial chance of so many zeros, which allows for the share of zeros being an estimate.
+    chance, before, zeros = lively / (seen + 1), seen - lively + 1, np.bincount(stretch, counted[place])
+    surprise = special.betaln(lively, before) - special.betaln(lively, before + zeros)
     # Zeros that were there a cycle earlier, such as a weekend's hours, are no surprise however many they are.
     opening = counted[place] & (place[1] < start[stretch] + rhythm.longest)
     was_alive = lagged(alive.astype(np.float32), rhythm.longest)[place] > 0

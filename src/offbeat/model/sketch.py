@@ -9,7 +9,7 @@ from offbeat.methods.arrays import Flags
 from offbeat.methods.quantiles import MAD_TO_SIGMA
 from offbeat.model.rhythm import Rhythm
 from offbeat.model.series import Series
-from offbeat.model.windows import Block, count, extent, lagged, median, running_median, total
+from offbeat.model.windows import Block, around, count, extent, lagged, median, running_median, total
 
 TWICE = 1.9
 """The cycles that a row must span to show a pattern: two, less the few newest steps that may be held out."""
@@ -24,6 +24,8 @@ class Sketch:
     expected: Block
     season: Block
     yearly: Block
+    slip: Block
+    """Relative variance at the sharp edges of the yearly pattern, which leap years move by a step."""
     variance: Block
     """Each row's noise, relative to its level."""
     counting: Block
@@ -73,7 +75,11 @@ def sketch(series: Series, rhythm: Rhythm) -> Sketch:
     for name, period in rhythm.cycles.items():
         if not repeats[name].all():
             trusted |= _troughs(np.where(trusted | repeats[name], np.nan, residual), period)
-    return Sketch(expected, np.exp(season), np.exp(yearly), variance, counting, trusted, adjusted, repeats)
+    slip = np.zeros_like(variance)
+    if yearly.any():
+        edge = np.fmax(*((yearly - lagged(yearly, lag)) ** 2 for lag in (-1, 1)))
+        slip = np.where(edge > 9 * variance, edge / 6, 0)
+    return Sketch(expected, np.exp(season), np.exp(yearly), slip, variance, counting, trusted, adjusted, repeats)
 
 
 def _line(logs: Block, lag: int) -> Block:
@@ -86,7 +92,7 @@ def _line(logs: Block, lag: int) -> Block:
 
 def _typical(detail: Block, period: float) -> Block:
     """The median of each phase. Zero breaks ties, so of two cycles a pattern must show in both."""
-    cycle, phase = (part.astype(np.intp) for part in np.divmod(np.arange(detail.shape[1]), period))
+    cycle, phase = (part.astype(np.intp) for part in np.divmod(np.arange(detail.shape[1]) + 0.5, period))
     phases = np.full((len(detail), math.ceil(period), cycle[-1] + 2), np.nan, np.float32)
     phases[:, phase, cycle] = detail
     seen = (~np.isnan(phases)).sum(axis=2)
@@ -110,9 +116,13 @@ def _yearly(logs: Block, counting: Block, year: float) -> Block:
     paired = ~np.isnan(products)
     agree = total(products, paired) > 3 * np.sqrt(total(products**2, paired))
     typical = _typical(detail, year)
-    smooth = running_median(typical, max(1, lag // 73)) * agree
     noise = MAD_TO_SIGMA * median(np.abs(logs - lagged(logs, 1))) / math.sqrt(2)
-    return np.where(np.abs(typical - smooth) > np.where(agree, 2 * noise, 3 * spread), typical, smooth)
+    clear = np.where(agree, noise, 2 * spread)
+    broad, narrow = running_median(typical, lag // 12) * agree, running_median(typical, max(1, lag // 73))
+    # Detail copies last year's noise into this year, so it is used only where, and near where, it is needed.
+    needed = (np.abs(narrow - broad) > 2 * clear).astype(np.float32)
+    profile = np.where(around(needed, [1 << (lag // 12).bit_length()])[0] + needed > 0, narrow, broad)
+    return np.where(np.abs(typical - profile) > 2.5 * clear, typical, profile)
 
 
 def _troughs(outliers: Block, period: int) -> Flags:
