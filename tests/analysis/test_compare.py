@@ -52,6 +52,7 @@ def test_columns_of_the_results():
     assert "time" not in compare([1, 2, 3, 4]).points.columns
 
 
+@pytest.mark.filterwarnings("ignore::offbeat.DataWarning")
 @pytest.mark.parametrize("order", ["series", "date", "shuffled"])
 @pytest.mark.parametrize("lengths", [(25, 25, 25), (9, 30, 17)])
 def test_each_series_is_judged_as_the_single_methods_judge_it(order, lengths):

@@ -76,12 +76,15 @@ def test_clean_changes_only_the_rows_that_it_names(table, how):
     assert set((cleaned["visits"] != table["visits"]).arg_true()) <= set(result.points.drop_nulls("incident")["row"])
 
 
-@pytest.mark.parametrize("name", ["value", "kind", "score", "metric", "time", "id", "series", "^.*$", "*", "a.b"])
+@pytest.mark.parametrize(
+    "name", ["value", "kind", "score", "metric", "time", "id", "series", "^.*$", "^a$", "*", "a.b"]
+)
 @pytest.mark.parametrize("role", ["page", "visits", "date"])
 def test_any_column_name_works(name, role):
     table = stacked(a=traffic(factors={139: 0.1}), b=traffic(seed=1), c=traffic(seed=2))
     names = {"page": "page", "visits": "visits", "date": "date", role: name}
     table = pl.DataFrame([column.alias(names[column.name]) for column in table])
+    assert compare(table.to_pandas(), names["visits"], by=names["page"]).points.shape == (420, 10)
     roles, key = {"value": names["visits"], "time": names["date"]}, names["page"]
     assert compare(table, by=key, **roles).outliers.row(0)[0] == "a"
     for result in scan(table, by=key, **roles), check(table, segments=key, **roles):

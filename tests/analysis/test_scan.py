@@ -211,3 +211,11 @@ def test_a_bad_events_file_names_the_line(tmp_path, bad):
     (events := tmp_path / "events.csv").write_text(f"date,name\n2024-03-01,Launch\n{bad}\n2024-01-05,Mail\n")
     with pytest.raises(InputError, match="line 3"):
         scan(traffic(), events=events)
+
+
+def test_a_week_that_the_export_cuts_short_is_not_judged(tmp_path):
+    weeks = [f"{week:04},{5000 + week * 37 % 200}" for week in range(30)]
+    lines_of_file = ["# Start date: 20240107", "# End date: 20240805", "Nth week,Users", *weeks, "0030,1400"]
+    (export := tmp_path / "weeks.csv").write_text("\n".join(lines_of_file))
+    result = scan(export)
+    assert lines(result) == [] and noted(result, "incomplete", "2024-08-04")

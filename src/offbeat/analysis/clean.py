@@ -9,7 +9,7 @@ import polars as pl
 
 from offbeat.analysis.findings import Findings
 from offbeat.errors import InputError
-from offbeat.tables.frames import UNNAMED, to_pandas_column
+from offbeat.tables.frames import UNNAMED, bare, to_pandas_column
 from offbeat.tables.grid import Mask
 from offbeat.tables.groups import Integers
 from offbeat.tables.metrics import Metric
@@ -53,7 +53,7 @@ def cleaned(
         if how == "drop":
             kept[rows] = False
         elif len(rows):
-            changed[name] = _replaced(frame[name], rows, values, "spread" if is_summed else how)
+            changed[name] = _replaced(bare(frame[name]), rows, values, "spread" if is_summed else how).alias(name)
     return _rewritten(source, frame, changed, kept)
 
 

@@ -17,11 +17,12 @@ from offbeat.analysis.remarks import Remark
 from offbeat.analysis.result import Result
 from offbeat.errors import InputError
 from offbeat.methods import METHODS, Sample, grubbs_statistic, tukey
+from offbeat.reading import listing
 from offbeat.report.views import ComparisonView
 from offbeat.tables.events import calendar
 from offbeat.tables.grid import Mask
 from offbeat.tables.groups import BATCH_CELLS, Integers
-from offbeat.tables.roles import listing, load
+from offbeat.tables.roles import load
 from offbeat.tables.table import Floats, Table, result_names
 
 Methods = dict[str, dict[str, Any]]

@@ -83,10 +83,8 @@ class Explanation(Result):
         keys = [*map(pl.Series.alias, found.lattice.keys, self._keys)]
         causes, totals = pl.concat(some_causes), pl.concat(some_totals)
         columns = (*CAUSES, "mix", "within") if any(metric.per for metric in metrics) else CAUSES
-        self._causes = pl.DataFrame([*(key.gather(causes["node"]) for key in keys), *causes.select(columns)])
-        self._totals = pl.DataFrame(
-            [*(key.gather(totals["node"]) for key in keys[: len(table.by)]), *totals.select(TOTALS)]
-        )
+        self._causes = pl.DataFrame([*(key[causes["node"]] for key in keys), *causes.select(columns)])
+        self._totals = pl.DataFrame([*(key[totals["node"]] for key in keys[: len(table.by)]), *totals.select(TOTALS)])
 
     @cached_property
     def causes(self) -> Any:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from offbeat.reading import listing
 from offbeat.tables.groups import Integers, key_ranks
-from offbeat.tables.roles import listing
 from offbeat.tables.table import Table
 
 MOST_NAMES, MOST_EXAMPLES = 3, 6

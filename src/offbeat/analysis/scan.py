@@ -167,9 +167,9 @@ class Scan(Result):
     def _named(self, found: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
         """Some columns of a table of numbered series, led by the user's names for those series."""
         table = self._table
-        leading = [key.gather(found["series"]) for key in self._findings.keys]
+        leading = [key[found["series"]] for key in self._findings.keys]
         if table.labels and "row" in found.columns:
-            leading += [table.frame[label].gather(found["row"]) for label in table.labels]
+            leading += [table.frame[label][found["row"]] for label in table.labels]
         names = self._keys + self._labels
         return pl.DataFrame([*map(pl.Series.alias, leading, names), *(found[name] for name in columns)])
 

@@ -15,10 +15,10 @@ from offbeat.analysis.findings import ECHOES, Findings
 from offbeat.analysis.panels import SHIFTS, Panel, Settings, judge
 from offbeat.analysis.remarks import Remark
 from offbeat.errors import InputError
+from offbeat.reading import listing
 from offbeat.tables.groups import Integers, batches
 from offbeat.tables.metrics import Metric
 from offbeat.tables.periods import Periods
-from offbeat.tables.roles import listing
 from offbeat.tables.site import Site, site
 from offbeat.tables.table import Floats, Table, rate
 

@@ -59,7 +59,9 @@ def type_frame(
         emptied = [typed.time] if typed.time else names.metric_columns(table)
         rows = pl.int_range(table.height, eager=True).scatter(typed.extra, None)
         table = table.with_columns(table[name].gather(rows) for name in emptied)
-    return Reading(renamed(table, unmasked), typed.time and unmasked(typed.time), tuple(typed.notes), "")
+    return Reading(
+        renamed(table, unmasked), typed.time and unmasked(typed.time), tuple(typed.notes), "", typed.source.where
+    )
 
 
 def type_table(table: Table, options: Options, elsewhere: str = "") -> Typed:

@@ -9,6 +9,7 @@ import polars as pl
 from offbeat.errors import InputError
 from offbeat.reading.choice import Parts, choose
 from offbeat.reading.columns import Typed, slashed_dates, type_table
+from offbeat.reading.days import days_in
 from offbeat.reading.formats import tables_in
 from offbeat.reading.numbers import whole_if_possible
 from offbeat.reading.sources import Source, find_files, source_name, unpack
@@ -51,8 +52,20 @@ def read_file(
     for part in (*parts, whole):
         part.check()
     notes += choices + list(dict.fromkeys(note for part in (*parts, whole) for note in part.notes))[:_MOST_NOTES]
-    frame = _in_time_order(_without_extra_rows(whole))
-    return Reading(renamed(frame, unmasked), whole.time and unmasked(whole.time), tuple(notes), name)
+    rows, days = _without_extra_rows(whole), days_in(whole.source.context)
+
+    def where(row: int) -> str:
+        times = rows.frame[rows.time] if rows.time else pl.int_range(rows.frame.height, eager=True)
+        return rows.source.where(times.to_frame("time").with_row_index().sort("time", maintain_order=True)[row, 0])
+
+    return Reading(
+        renamed(_in_time_order(rows), unmasked),
+        whole.time and unmasked(whole.time),
+        tuple(notes),
+        name,
+        where,
+        (min(days), max(days)) if len(days) > 1 else None,
+    )
 
 
 @contextmanager

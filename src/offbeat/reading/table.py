@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -81,6 +82,10 @@ class Reading:
     time: str | None
     notes: tuple[str, ...]
     name: str
+    where: Callable[[int], str]
+    """Where a row of `table` came from, as in "line 7"."""
+    covers: tuple[date, date] | None = None
+    """The first and last day of the range printed above the table, if there is one."""
 
 
 def sample(column: pl.Series) -> pl.Series:

@@ -12,11 +12,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from offbeat.errors import InputError
-from offbeat.reading import read_file, type_frame
+from offbeat.reading import listing, read_file, type_frame
 from offbeat.tables.clock import DAY, Clock
 from offbeat.tables.frames import to_polars
 from offbeat.tables.groups import Integers
-from offbeat.tables.roles import listing
 
 _NAME = re.compile(r"name|event|title|label|description", re.IGNORECASE)
 _SHAPE = "An events table needs a date (or a start and an end) and a name, as in 'start,end,name'."
@@ -67,6 +66,9 @@ def _own_events(clock: Clock, events: Any, dayfirst: bool | None) -> list[tuple[
     except InputError as error:
         raise InputError(f"The events could not be read. {error}") from error
     frame = reading.table
+    # The reader leaves out a row that has numbers and no date. Here that would lose an event.
+    if lost := [note for note in reading.notes if "has no date" in note]:
+        raise InputError(f"The events could not all be read. {lost[0]} {_SHAPE}")
     if frame.is_empty():
         return []
     when = [c for c in frame if (c.dtype in (pl.Date, pl.Datetime) if clock.is_dated else c.dtype.is_numeric())][:2]
@@ -76,12 +78,14 @@ def _own_events(clock: Clock, events: Any, dayfirst: bool | None) -> list[tuple[
         raise InputError(f"The events have no {missing} among {listing(frame.columns)}. {_SHAPE}")
     names = next((column for column in texts if _NAME.search(column.name)), texts[0])
     spans = []
-    for start, end, name in zip(when[0], when[-1], names, strict=True):
+    for row, (start, end, name) in enumerate(zip(when[0], when[-1], names, strict=True)):
         if start is None or name is None:
-            raise InputError(f"The event {name or str(start)!r} has no {'date' if name else 'name'}. {_SHAPE}")
+            raise InputError(f"The event on {reading.where(row)} has no {'date' if name else 'name'}. {_SHAPE}")
         first, stop = span(clock, start, start if end is None else end)
         if stop <= first:
-            raise InputError(f"The event {name!r} ends ({end}) before it starts ({start}). Swap the two.")
+            raise InputError(
+                f"The event on {reading.where(row)} ends ({end}) before it starts ({start}). Swap the two."
+            )
         spans.append((first, stop, name))
     return spans
 

@@ -26,12 +26,12 @@ def to_polars(data: Any) -> pl.DataFrame:
     if isinstance(data, pl.LazyFrame):
         return data.collect()
     if is_pandas(data):
-        return pl.DataFrame([_from_pandas_column(name, column) for name, column in _pandas_columns(data)])
+        return pl.DataFrame([_from_pandas_column(column).alias(name) for name, column in _pandas_columns(data)])
     if isinstance(data, pl.Series):
-        return data.alias(data.name or UNNAMED).to_frame()
+        return pl.DataFrame([data.alias(data.name or UNNAMED)])
     try:
         if isinstance(data, dict):
-            return pl.DataFrame([_column(str(name), values) for name, values in data.items()])
+            return pl.DataFrame([_column(values).alias(str(name)) for name, values in data.items()])
         if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
             column = pl.Series(UNNAMED, data)
             return column.struct.unnest() if column.dtype == pl.Struct else column.to_frame()
@@ -40,7 +40,7 @@ def to_polars(data: Any) -> pl.DataFrame:
             return pl.DataFrame(values, infer_schema_length=None, strict=False)
         if len(values) and np.ndim(values[0]):
             raise InputError("The data has rows but no column names. Put it in a dataframe, or pass one column.")
-        return _column(UNNAMED, values).to_frame()
+        return _column(values).to_frame()
     except (TypeError, pl.exceptions.PolarsError) as error:
         raise InputError(
             f"This {type(data).__name__} cannot be read as a table. "
@@ -48,25 +48,25 @@ def to_polars(data: Any) -> pl.DataFrame:
         ) from error
 
 
-def _column(name: str, values: Any) -> pl.Series:
+def _column(values: Any) -> pl.Series:
     if isinstance(values, np.ma.MaskedArray):
-        return _column(name, values.data).scatter(np.flatnonzero(np.ma.getmaskarray(values)), None)
+        return _column(values.data).scatter(np.flatnonzero(np.ma.getmaskarray(values)), None)
     if isinstance(values, np.ndarray) and values.dtype != object:
         dtype = values.dtype.newbyteorder("=")
         if dtype.kind == "M" and np.datetime_data(dtype)[0] not in ("D", "ms", "us", "ns"):
             dtype = np.dtype("datetime64[us]")
         # Always a copy: results are worked out on first use, by when the caller may have changed the array.
-        return pl.Series(name, values.astype(np.float64 if dtype in (np.float16, np.longdouble) else dtype))
+        return pl.Series(UNNAMED, values.astype(np.float64 if dtype in (np.float16, np.longdouble) else dtype))
     items = list(values)
     try:
-        column = pl.Series(name, items, nan_to_null=True)
+        column = pl.Series(UNNAMED, items, nan_to_null=True)
         if column.dtype != pl.Object:
             return column
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
         pass
     # Values of mixed types go through text, where the reader types them as it would a file's.
     texts = (str(item) for item in items)
-    return pl.Series(name, [None if text in ("None", "nan", "<NA>", "NaT") else text for text in texts], pl.String)
+    return pl.Series(UNNAMED, [None if text in ("None", "nan", "<NA>", "NaT") else text for text in texts], pl.String)
 
 
 def _pandas_columns(data: Any) -> list[tuple[str, Any]]:
@@ -85,25 +85,25 @@ def _pandas_columns(data: Any) -> list[tuple[str, Any]]:
     return named
 
 
-def _from_pandas_column(name: str, column: Any) -> pl.Series:
+def _from_pandas_column(column: Any) -> pl.Series:
     pandas, dtype = sys.modules["pandas"], column.dtype
     if isinstance(dtype, pandas.CategoricalDtype):
         codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
-        return _from_pandas_column(name, dtype.categories.to_series()).gather(codes)
+        return _from_pandas_column(dtype.categories.to_series()).gather(codes)
     if isinstance(dtype, pandas.PeriodDtype):
-        return _from_pandas_column(name, column.dt.to_timestamp())
+        return _from_pandas_column(column.dt.to_timestamp())
     if isinstance(dtype, pandas.DatetimeTZDtype):
-        instants = _column(name, column.dt.tz_convert(None).to_numpy())
+        instants = _column(column.dt.tz_convert(None).to_numpy())
         try:
             return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(str(dtype.tz))
         except pl.exceptions.PolarsError:
             # Polars knows only named zones. For a bare offset, the clock on the wall is what matters.
-            return _column(name, column.dt.tz_localize(None).to_numpy())
+            return _column(column.dt.tz_localize(None).to_numpy())
     if isinstance(dtype, np.dtype) and dtype.kind in "biufM":
-        return _column(name, column.to_numpy())
+        return _column(column.to_numpy())
     if hasattr(column.array, "__arrow_array__") and find_spec("pyarrow"):
-        return pl.Series(name, column.array.__arrow_array__())
-    return _column(name, column.to_numpy(dtype=object, na_value=None))
+        return pl.Series(UNNAMED, column.array.__arrow_array__())
+    return _column(column.to_numpy(dtype=object, na_value=None))
 
 
 def to_pandas(result: pl.DataFrame, given: Any, time: str | None) -> Any:
@@ -132,6 +132,7 @@ def to_pandas(result: pl.DataFrame, given: Any, time: str | None) -> Any:
 def to_pandas_column(column: pl.Series) -> Any:
     import pandas
 
+    column = bare(column)
     if column.dtype.is_integer() and column.has_nulls():
         return pandas.arrays.IntegerArray(column.fill_null(0).to_numpy(writable=True), column.is_null().to_numpy())
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
@@ -141,6 +142,11 @@ def to_pandas_column(column: pl.Series) -> Any:
     if column.dtype == pl.String and find_spec("pyarrow"):
         return column.to_pandas().array
     return column.to_numpy(writable=True)
+
+
+def bare(column: pl.Series) -> pl.Series:
+    """A user's column under a name of ours: most methods of a Series fail if its name looks like a pattern."""
+    return column.alias("column")
 
 
 def pick(frame: pl.DataFrame, names: Any) -> pl.DataFrame:

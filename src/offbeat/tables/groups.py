@@ -72,7 +72,7 @@ def group(keys: pl.DataFrame, height: int) -> Groups:
     """Find the series in any row order. Hashing keys is the slow way, so first try the two usual layouts."""
     if not keys.width:
         return Groups(keys, np.array([0]), np.array([height]))
-    plain = pl.DataFrame([_comparable(column).alias(f"key{i}") for i, column in enumerate(keys)])
+    plain = pl.DataFrame([_comparable(column.alias(f"key{i}")) for i, column in enumerate(keys)])
     starts, sizes, stride, order = _one_after_another(plain) or _taking_turns(plain) or _scattered(plain)
     return Groups(keys[starts if order is None else order[starts]], starts, sizes, stride, order)
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from offbeat import parallel
-from offbeat.tables.frames import pick
+from offbeat.tables.frames import bare, pick
 from offbeat.tables.grid import Mask
 from offbeat.tables.groups import Integers, group
 from offbeat.tables.table import Floats, Table
@@ -93,7 +93,7 @@ def lattice(table: Table, sizes: list[Floats], most: int, least: float = LEAST_S
     site[leaf_of_row] = table.groups.of_rows()
     shares = [_shares(np.bincount(leaf_of_row, size), site) for size in sizes]
     share = _shares(np.max(shares, axis=0), site)
-    dimensions = [_levels(leaves.keys[name]) for name in table.segments]
+    dimensions = [_levels(bare(leaves.keys[name])) for name in table.segments]
     members, parts = zip(
         *parallel.run(lambda cut: _split(cut, dimensions, site, share, least), _cuts(dimensions)), strict=True
     )
@@ -107,7 +107,7 @@ def lattice(table: Table, sizes: list[Floats], most: int, least: float = LEAST_S
     found = found.with_columns(node=pl.when("kept").then(pl.col("kept").cum_sum().cast(pl.Int32) - 1).otherwise(-1))
     nodes = found.filter("kept")
     used, cuts = np.unique(nodes["cut"].to_numpy(), return_inverse=True)
-    keys = [column.gather(nodes["site"]) for column in table.groups.keys]
+    keys = [column[nodes["site"]] for column in table.groups.keys]
     keys += [nodes[f"label{i}"].alias(name) for i, name in enumerate(table.segments)]
     return Lattice(
         keys=pl.DataFrame(keys),

@@ -43,7 +43,7 @@ class Metric:
 def describe(frame: pl.DataFrame, names: Sequence[str], numeric: Sequence[str], per: str | None) -> list[Metric]:
     """Tell from a sample of rows what each of `names` is, among the table's `numeric` columns."""
     rows = np.unique(np.linspace(0, frame.height - 1, _SAMPLE).astype(int))
-    sample = {name: frame[name].gather(rows).cast(pl.Float64).to_numpy() for name in {*names, *numeric}}
+    sample = {name: frame[name][rows].cast(pl.Float64).to_numpy() for name in {*names, *numeric}}
     counts = [name for name in numeric if _is_whole(sample[name]) and not _AVERAGE.search(_words(name))]
     metrics = []
     for name in names:

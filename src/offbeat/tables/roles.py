@@ -4,14 +4,13 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Any, Literal
 
 import polars as pl
 
 from offbeat.errors import InputError
-from offbeat.reading import Reading, metric_columns, read_file, type_frame
-from offbeat.tables.frames import is_pandas, pick, to_polars
+from offbeat.reading import Reading, listing, metric_columns, no_column, read_file, type_frame
+from offbeat.tables.frames import bare, is_pandas, pick, to_polars
 from offbeat.tables.metrics import Metric, describe
 from offbeat.tables.table import Table
 
@@ -70,20 +69,13 @@ def _listed(names: Names) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(str, names if several else [names])))
 
 
-def listing(names: Sequence[str], most: int = 30) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
-
-
 def _found(frame: pl.DataFrame, names: Sequence[str]) -> tuple[str, ...]:
     """The columns that these names mean, forgiving letter case where that leaves no doubt."""
     found = []
     for name in names:
         alike = [name] if name in frame.columns else [c for c in frame.columns if c.casefold() == name.casefold()]
         if len(alike) != 1:
-            close = get_close_matches(name, frame.columns, 1)
-            hint = f" (did you mean {close[0]!r}?)" if close else ""
-            raise InputError(f"There is no column {name!r}{hint}; the columns are {listing(frame.columns)}.")
+            raise no_column(name, frame.columns)
         found += alike
     return tuple(found)
 
@@ -95,13 +87,13 @@ def _with_time(reading: Reading, time: str | None, taken: Sequence[str]) -> Tabl
         time = time or _counter(frame, taken)
         if time:
             notes.append(f"Column {time!r} is the time.")
-    found = Table(frame, (), time, notes=tuple(notes), name=reading.name)
+    found = Table(frame, (), time, notes=tuple(notes), name=reading.name, covers=reading.covers)
     if time is None:
         return found
-    column = frame[time]
+    column = bare(frame[time])
     if column.dtype.is_float() and (column.fill_nan(None) % 1 == 0).all():
         column = column.cast(pl.Int64, strict=False)
-        found = replace(found, frame=pl.DataFrame([column if c.name == time else c for c in frame]))
+        found = replace(found, frame=pl.DataFrame([column.alias(time) if c.name == time else c for c in frame]))
     if not (column.dtype.is_integer() or column.dtype in (pl.Date, pl.Datetime)):
         raise InputError(f"Column {time!r} holds neither dates nor whole numbers. Name another with `time=`.")
     if not column.has_nulls():
@@ -155,7 +147,7 @@ def _with_metrics(table: Table, names: Sequence[str], per: str | None, count_row
             raise InputError(f"There is no numeric column to judge among {listing(frame.columns)}.{log}")
         if frame.width > 1:
             notes.append(f"The metric{'s are' if len(names) > 1 else ' is'} {listing(names, 12)}.")
-    if all(_is_blank(frame[name]) for name in names):
+    if all(_is_blank(bare(frame[name])) for name in names):
         raise InputError(f"There are no usable values in {listing(names)}: all {frame.height:,} are missing.")
     return replace(table, metrics=tuple(describe(frame, names, numeric, per)), notes=tuple(notes))
 

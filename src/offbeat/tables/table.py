@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from offbeat.errors import InputError
 from offbeat.tables.clock import HOUR, Clock, may_be_clock_change
-from offbeat.tables.frames import pick, to_pandas
+from offbeat.tables.frames import bare, pick, to_pandas
 from offbeat.tables.groups import Groups, Integers, group
 from offbeat.tables.metrics import Metric
 
@@ -48,12 +48,12 @@ class Table:
     @cached_property
     def clock(self) -> Clock:
         """The time column, or the rows' positions where there is none."""
-        return Clock(self.frame[self.time] if self.time else pl.int_range(self.frame.height, eager=True))
+        return Clock(bare(self.frame[self.time]) if self.time else pl.int_range(self.frame.height, eager=True))
 
     def numbers(self, name: str, rows: Any = slice(None)) -> Floats:
         """Some rows of a column, with NaN for missing. Only those rows are widened to 64 bits."""
         if name not in self._numbers:
-            column = self.frame[name]
+            column = bare(self.frame[name])
             plain = column.dtype.is_float() or (column.dtype.is_integer() and not column.has_nulls())
             self._numbers[name] = (
                 column if plain and column.dtype != pl.Int128 else column.cast(pl.Float64)
