@@ -9,9 +9,9 @@ import vl_convert
 from numpy.typing import ArrayLike
 
 from offbeat.errors import InputError
-from offbeat.report.digest import digest
+from offbeat.report.contents import digest, figure
 from offbeat.report.drawings import CONFIG, Spec
-from offbeat.report.figures import Figure, figure
+from offbeat.report.figures import Figure, Request
 from offbeat.report.files import FilePath, replacing
 from offbeat.report.single import Labels, method_result
 from offbeat.report.views import View
@@ -19,6 +19,7 @@ from offbeat.report.views import View
 WIDTH = 720
 CHARTS_BY_DEFAULT = 4
 CHARTS_ON_REQUEST = 24
+FINDINGS_IN_DETAIL = 12
 
 
 def chart(view: View, *, metric: str | None = None, series: Any = None, components: bool = False) -> alt.VConcatChart:
@@ -28,7 +29,7 @@ def chart(view: View, *, metric: str | None = None, series: Any = None, componen
     `components`, a scan's trend, season and remainder follow each series.
     """
     most = CHARTS_ON_REQUEST if series is not None else 1 if components else CHARTS_BY_DEFAULT
-    drawn = figure(view, digest(view, CHARTS_BY_DEFAULT * 3).findings, most, metric, series)
+    drawn = figure(view, Request(digest(view, FINDINGS_IN_DETAIL).findings, most, metric, series))
     return _stacked(drawn, [drawn.drawing, *drawn.components * components])
 
 

@@ -11,6 +11,9 @@ Spec = dict[str, Any]
 INK, GREY, PALE = "#1f2d3d", "#6b7785", "#e6eaef"
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat what they say.
 BLUE, SKY, ORANGE, VERMILION, GREEN, PURPLE = "#0072b2", "#56b4e9", "#e69f00", "#d55e00", "#009e73", "#cc79a7"
+YELLOW, BAND = "#f0e442", "#bfdff3"
+HEIGHT = 280
+POINT: Spec = {"type": "point", "filled": True, "size": 120, "opacity": 1}
 SOLID = [1, 0]
 KINDS = {
     "spike": (ORANGE, "triangle-up"),
@@ -51,6 +54,8 @@ CONFIG: Spec = {
         "labelFontSize": 12,
         "labelLimit": 240,
         "columnPadding": 14,
+        "clipHeight": 16,
+        "symbolSize": 110,
         "offset": 12,
     },
 }
@@ -80,43 +85,27 @@ class Timeline:
         return "datum.name" if self.date_format is None else f"utcFormat(datum.x, '{self.date_format}')"
 
 
-def band_chart(timeline: Timeline, kinds: list[str]) -> Spec:
-    """A series in its expected range, with its incidents. Tables: line, marks, spans and focus."""
-    x, facts = (
-        timeline.channel(),
-        {"value": "Actual", "expected": "Expected", "lower": "Range from", "upper": "Range to"},
-    )
+def band_chart(timeline: Timeline, kinds: set[str]) -> Spec:
+    """A series in its expected range, with its incidents. Tables: line, marks, tags and focus."""
+    x, text = timeline.channel(), {"field": "tag"}
+    facts = {"value": "Actual", "expected": "Expected", "lower": "Usual from", "upper": "Usual up to"}
     styles = {kind: style for kind, style in KINDS.items() if kind in kinds}
     keys = {"actual": (BLUE, SOLID), "expected": (GREY, [4, 3])}
-    shifts = "indexof(datum.kind, 'shift') == 0"
-    band = _layer("line", "area", {"x": x, "y": _y("lower"), "y2": {"field": "upper"}}, fillOpacity=0.22)
+    fill = {"field": "key", "type": "nominal", "scale": {"range": [BAND]}, "legend": {"symbolType": "square"}}
+    band = _layer("line", {"type": "area", "fillOpacity": 0.7}, x=x, y=_y("lower"), y2={"field": "upper"}, fill=fill)
     band["transform"].append({"calculate": "'usual range'", "as": "key"})
-    band["encoding"]["fill"] = {
-        "field": "key",
-        "type": "nominal",
-        "scale": {"range": [SKY]},
-        "legend": {"symbolType": "square"},
-    }
-    top = {"x": x, "y": {"value": 0}}
+    tag = {"type": "text", "align": "left", "dx": 9, "fill": INK}
     return _chart(
         _focus(x),
         band,
-        _keyed(_layer("line", "line", {"x": x, "y": _y("expected")}, strokeWidth=1), "'expected'", keys),
+        _keyed(_layer("line", {"type": "line", "strokeWidth": 1}, x=x, y=_y("expected")), "'expected'", keys),
         _keyed(_line(x), "'actual'", keys),
         *_dots_and_pointer(timeline, facts),
-        _layer("spans", "rule", {"x": x}, shifts, stroke=GREY, strokeDash=[2, 3]),
-        _layer("spans", "point", top | _styled(styles), shifts, filled=True, size=110, opacity=1),
+        _layer("tags", {"type": "rule", "stroke": GREY, "strokeDash": [2, 3]}, "datum.shift", x=x),
+        _layer("tags", POINT | {"y": 0}, "datum.shift", x=x, **_styled(styles)),
         _marks(timeline, facts, styles),
-        _layer(
-            "spans",
-            "text",
-            {"x": x, "y": _y("value"), "text": {"field": "tag"}},
-            f"!({shifts})",
-            align="left",
-            dx=8,
-            fill=INK,
-        ),
-        _layer("spans", "text", top | {"text": {"field": "tag"}}, shifts, align="left", dx=8, fill=INK),
+        _layer("tags", tag, "!datum.shift", x=x, y=_y("value"), text=text),
+        _layer("tags", tag | {"y": 0}, "datum.shift", x=x, text=text),
     )
 
 
@@ -128,7 +117,7 @@ def comparison_chart(timeline: Timeline, votes: list[str], limits: list[str], jo
         _focus(timeline.channel()),
         *[_line(timeline.channel())] * joined,
         *_dots_and_pointer(timeline, facts, joined),
-        _keyed(_layer("limits", "rule", {"y": _y("value")}, strokeWidth=1.2), "datum.limit", keys),
+        _keyed(_layer("limits", {"type": "rule", "strokeWidth": 1.2}, y=_y("value")), "datum.limit", keys),
         _marks(timeline, facts, dict(zip(votes, RANKED_MARKS, strict=False))),
         *_box_plot(),
     )
@@ -137,7 +126,7 @@ def comparison_chart(timeline: Timeline, votes: list[str], limits: list[str], jo
 def limits_chart(timeline: Timeline, joined: bool) -> Spec:
     """Values between one method's limits. Tables: line, marks and focus."""
     x, facts = timeline.channel(), {"value": "Value", "lower": "Lower limit", "upper": "Upper limit"}
-    limits = [_layer("line", "line", {"x": x, "y": _y(side)}, strokeWidth=1.2) for side in ("lower", "upper")]
+    limits = [_layer("line", {"type": "line", "strokeWidth": 1.2}, x=x, y=_y(side)) for side in ("lower", "upper")]
     return _chart(
         _focus(x),
         *[_keyed(limit, "'limits'", {"limits": (GREY, [4, 3])}) for limit in limits],
@@ -149,10 +138,8 @@ def limits_chart(timeline: Timeline, joined: bool) -> Spec:
 
 def component_chart(timeline: Timeline, part: str) -> Spec:
     """The trend, season or remainder. Table: line."""
-    line = _layer(
-        "line", "line", {"x": timeline.channel(), "y": _y(part) | {"title": part}}, stroke=GREY, strokeWidth=1.2
-    )
-    return _chart(line) | {"height": 90}
+    line = {"type": "line", "stroke": GREY, "strokeWidth": 1.2}
+    return _chart(_layer("line", line, x=timeline.channel(), y=_y(part) | {"title": part})) | {"height": 90}
 
 
 def waterfall_chart() -> Spec:
@@ -160,78 +147,51 @@ def waterfall_chart() -> Spec:
 
     The two totals are marks and not bars, so that the axis need not start at zero and small causes stay visible.
     """
-    y = {"field": "order", "type": "ordinal", "axis": None}
-    scale, axis = {"zero": False, "padding": 6}, NUMBER_AXIS | {"grid": True, "tickCount": {"expr": "width / 110"}}
-    x = {"field": "from", "type": "quantitative", "title": None, "scale": scale, "axis": axis}
+    axis = NUMBER_AXIS | {"tickCount": {"expr": "width / 110"}}
+    x, y = _y("from") | {"axis": axis}, {"field": "order", "type": "ordinal", "axis": None}
     colours = {"domain": ["fall", "rise", "rest"], "range": [VERMILION, BLUE, "#aab3be"]}
     fill = {"field": "kind", "type": "nominal", "scale": colours, "legend": None}
-    hover = {"tooltip": [{"field": "name", "title": "title"}, {"field": "amount", "title": "Amount"}]}
-    words = {"dy": -8, "fill": INK, "fontSize": 12.5}
+    hover = [{"field": "name", "title": "title"}, {"field": "amount", "title": "Amount"}]
+    bar, total = {"type": "bar", "height": 16, "yOffset": 10}, POINT | {"size": 150, "fill": INK, "yOffset": 10}
+    link = {"type": "rule", "stroke": GREY, "strokeDash": [2, 2], "yOffset": 10, "y2Offset": 10}
+    # A label starts where its step does, and runs towards the side that has more room.
+    side = {"align": {"expr": "datum.right ? 'right' : 'left'"}, "dx": {"expr": "datum.right ? -6 : 6"}}
+    words = {"type": "text", "dy": -8, "fill": INK, "fontSize": 12.5}
+    labels = _layer("steps", words | side, x=x, y=y, text={"field": "label"}, tooltip=hover)
+    label = "truncate(datum.name, max(20, width / 14), 'center') + ': ' + datum.amount"
+    labels["transform"].append({"calculate": label, "as": "label"})
     return _chart(
-        _layer(
-            "steps",
-            "bar",
-            {"x": x, "x2": {"field": "to"}, "y": y, "fill": fill, **hover},
-            "datum.kind != 'total'",
-            height=16,
-            yOffset=10,
-        ),
-        _layer(
-            "steps",
-            "point",
-            {"x": x, "y": y, **hover},
-            "datum.kind == 'total'",
-            filled=True,
-            size=150,
-            fill=INK,
-            opacity=1,
-            yOffset=10,
-        ),
-        _layer(
-            "steps",
-            "rule",
-            {"x": x | {"field": "to"}, "y": y, "y2": {"field": "next"}},
-            "isValid(datum.next)",
-            stroke=GREY,
-            strokeDash=[2, 2],
-            yOffset=10,
-            y2Offset=10,
-        ),
-        _layer(
-            "steps", "text", {"y": y, "text": {"field": "label"}}, x=0, align="left", limit={"expr": "width"}, **words
-        ),
+        _layer("steps", link, "isValid(datum.next)", x=x | {"field": "to"}, y=y, y2={"field": "next"}),
+        _layer("steps", bar, "datum.kind != 'total'", x=x, x2={"field": "to"}, y=y, fill=fill, tooltip=hover),
+        _layer("steps", total, "datum.kind == 'total'", x=x, y=y, tooltip=hover),
+        labels,
     ) | {"height": {"step": 46}}
 
 
 def _chart(*layers: Spec) -> Spec:
-    return {"layer": list(layers), "height": 280}
+    return {"layer": list(layers), "height": HEIGHT}
 
 
-def _layer(table: str, mark: str, encoding: Spec, only: str | None = None, **style: Any) -> Spec:
+def _layer(table: str, mark: Spec, only: str | None = None, **encoding: Any) -> Spec:
     return {
         "data": {"name": table},
         "transform": [{"filter": only}] if only else [],
         # Spoken descriptions of thousands of points help nobody. The tables say what matters.
-        "mark": {"type": mark, "aria": False, **style},
+        "mark": mark | {"aria": False},
         "encoding": encoding,
     }
 
 
 def _y(field: str) -> Spec:
-    return {
-        "field": field,
-        "type": "quantitative",
-        "title": None,
-        "scale": {"zero": False, "padding": 8},
-        "axis": NUMBER_AXIS,
-    }
+    scale = {"zero": False, "nice": False, "padding": 14}
+    return {"field": field, "type": "quantitative", "title": None, "scale": scale, "axis": NUMBER_AXIS}
 
 
 def _keyed(layer: Spec, key: str, keys: dict[str, tuple[str, list[int]]]) -> Spec:
     """Give lines the colour and dashes of the legend entry that the expression `key` names."""
     layer["transform"].append({"calculate": key, "as": "key"})
     for channel, values in zip(("stroke", "strokeDash"), zip(*keys.values(), strict=True), strict=True):
-        scale, legend = {"domain": list(keys), "range": list(values)}, {"symbolType": "stroke", "symbolSize": 400}
+        scale, legend = {"domain": list(keys), "range": list(values)}, {"symbolType": "stroke", "symbolSize": 256}
         layer["encoding"][channel] = {"field": "key", "type": "nominal", "scale": scale, "legend": legend}
     return layer
 
@@ -245,57 +205,50 @@ def _styled(styles: dict[str, tuple[str, str]]) -> Spec:
 
 
 def _focus(x: Spec) -> Spec:
-    layer = _layer(
-        "focus", "rect", {"x": x, "x2": {"field": "end"}}, fill="#f0e442", fillOpacity=0.35, xOffset=-7, x2Offset=7
-    )
-    return layer | {"name": "focus"}
+    shade = {"type": "rect", "fill": YELLOW, "fillOpacity": 0.35, "xOffset": -7, "x2Offset": 7}
+    return _layer("focus", shade, x=x, x2={"field": "end"}) | {"name": "focus"}
 
 
 def _line(x: Spec) -> Spec:
-    return _layer("line", "line", {"x": x, "y": _y("value")}, stroke=BLUE, strokeWidth=1.4, strokeJoin="round")
+    line = {"type": "line", "stroke": BLUE, "strokeWidth": 1.4, "strokeJoin": "round"}
+    return _layer("line", line, x=x, y=_y("value"))
 
 
 def _dots_and_pointer(timeline: Timeline, facts: dict[str, str], joined: bool = True) -> list[Spec]:
     """Dots for the values that no line shows well, and the rule that follows the pointer."""
-    x = timeline.channel()
-    place = {"x": x, "y": _y("value")}
-    pointer = _layer("line", "rule", {"x": x}, stroke=GREY)
+    x, dot = timeline.channel(), {"type": "circle", "fill": BLUE, "size": 18, "opacity": 0.9}
     nearest = {"type": "point", "encodings": ["x"], "nearest": True, "on": "pointerover", "clear": "pointerout"}
-    pointer["params"] = [{"name": "pointer", "select": nearest}]
-    pointer["encoding"]["strokeOpacity"] = {"condition": {"param": "pointer", "empty": False, "value": 0.6}, "value": 0}
+    shows = {"condition": {"param": "pointer", "empty": False, "value": 0.6}, "value": 0}
+    pointer = _layer("line", {"type": "rule", "stroke": GREY}, x=x, strokeOpacity=shows)
     return [
-        _layer("line", "circle", place, "datum.dot" if joined else None, fill=BLUE, size=18, opacity=0.9),
-        _with_tooltip(pointer, timeline, facts),
+        _layer("line", dot, "datum.dot" if joined else None, x=x, y=_y("value")),
+        _with_tooltip(pointer, timeline, facts) | {"name": "hover", "params": [{"name": "pointer", "select": nearest}]},
     ]
 
 
 def _marks(timeline: Timeline, facts: dict[str, str], styles: dict[str, tuple[str, str]]) -> Spec:
-    encoding = {"x": timeline.channel(), "y": _y("value"), **_styled(styles)}
-    layer = _layer("marks", "point", encoding, filled=True, size=100, opacity=1, stroke="white", strokeWidth=0.8)
+    layer = _layer("marks", POINT, x=timeline.channel(), y=_y("value"), **_styled(styles))
     return _with_tooltip(layer, timeline, facts, {"field": "about", "title": "Flagged"}) | {"name": "flagged"}
 
 
 def _with_tooltip(layer: Spec, timeline: Timeline, facts: dict[str, str], *more: Spec) -> Spec:
     layer["transform"].append({"calculate": timeline.label(), "as": "title"})
     for field, title in facts.items():
-        size = f"abs(datum.{field})"
-        text = f"format(datum.{field}, {size} >= 100 && {size} < 1e15 ? '{',.2~f' if field == 'value' else ',.0f'}' : '.4~g')"
-        layer["transform"].append({"calculate": f"isValid(datum.{field}) ? {text} : 'none'", "as": title})
+        fact, large = f"datum.{field}", ",.2~f" if field == "value" else ",.0f"
+        text = f"format({fact}, abs({fact}) >= 100 && abs({fact}) < 1e15 ? '{large}' : '.4~g')"
+        layer["transform"].append({"calculate": f"isValid({fact}) ? {text} : 'none'", "as": title})
     layer["encoding"]["tooltip"] = [*({"field": title} for title in ("title", *facts.values())), *more]
     return layer
 
 
 def _box_plot() -> list[Spec]:
     """Drawn in the margin of the time plot, whose scale it shares at any width."""
-
-    def at(offset: int) -> Spec:
-        return {"expr": f"width + {offset}"}
-
+    left, middle, right = ({"expr": f"width + {offset}"} for offset in (18, 30, 42))
     hover = [{"field": field, "type": "quantitative", "format": ",.6~g"} for field in ("q3", "median", "q1")]
-    box = {"y": _y("q1"), "y2": {"field": "q3"}, "tooltip": hover}
+    box = {"type": "rect", "x": left, "x2": right, "fill": BAND, "stroke": BLUE}
     return [
-        _layer("box", "rule", {"y": _y("low"), "y2": {"field": "high"}}, x=at(30), stroke=BLUE),
-        _layer("box", "rect", box, x=at(18), x2=at(42), fill="#d9ecf8", stroke=BLUE) | {"name": "boxplot"},
-        _layer("box", "rule", {"y": _y("median")}, x=at(18), x2=at(42), stroke=INK, strokeWidth=2),
-        _layer("beyond", "point", {"y": _y("value")}, x=at(30), size=28, stroke=BLUE, strokeWidth=1),
+        _layer("box", {"type": "rule", "x": middle, "stroke": BLUE}, y=_y("low"), y2={"field": "high"}),
+        _layer("box", box, y=_y("q1"), y2={"field": "q3"}, tooltip=hover) | {"name": "boxplot"},
+        _layer("box", {"type": "rule", "x": left, "x2": right, "stroke": INK, "strokeWidth": 2}, y=_y("median")),
+        _layer("beyond", {"type": "point", "x": middle, "size": 28, "stroke": BLUE, "strokeWidth": 1}, y=_y("value")),
     ]

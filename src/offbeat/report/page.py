@@ -10,9 +10,11 @@ import jinja2
 import polars as pl
 from numpy.typing import ArrayLike
 
-from offbeat.report.digest import Digest, digest
+from offbeat.report.contents import digest, figure
+from offbeat.report.digest import Digest
 from offbeat.report.drawings import CONFIG
-from offbeat.report.figures import Figure, figure
+from offbeat.report.figures import Figure, Request
+from offbeat.report.scans import COMPONENTS
 from offbeat.report.single import Labels, method_result
 from offbeat.report.thinning import NEIGHBOURS
 from offbeat.report.views import View
@@ -36,7 +38,7 @@ def page(view: View) -> str:
     """The report: the answer, the charts, the ranked findings and the notes."""
     _vega()
     said = digest(view, MOST_ROWS)
-    return _filled(said, figure(view, said.findings, MOST_CHARTS), notes=view.notes, evidence="")
+    return _filled(said, figure(view, Request(said.findings, MOST_CHARTS)), notes=view.notes, evidence="")
 
 
 def method_page(
@@ -68,7 +70,7 @@ def _filled(said: Digest, drawn: Figure, **words: Any) -> str:
         "targets": targets,
         "neighbours": NEIGHBOURS,
     }
-    tables = {name: _packed(table) for name, table in drawn.tables.items()}
+    tables = {name: _packed(table.drop(COMPONENTS, strict=False)) for name, table in drawn.tables.items()}
     template = _templates.get_template("page.html")
     return template.render(
         said=said, drawn=drawn, targets=targets, setup=setup | {"tables": tables}, vega=_vega().result(), **words

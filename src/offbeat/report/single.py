@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from offbeat.report import drawings
 from offbeat.report.digest import Digest, Row, Section, left_out
-from offbeat.report.figures import Figure, date_format, finite, position, thinning_remark
+from offbeat.report.figures import Figure, date_format, finite, position, within_budget
 from offbeat.report.thinning import thinned
 from offbeat.report.views import View
 from offbeat.report.wording import count, moment, numbers, plain
@@ -50,15 +50,15 @@ def method_result(
         "focus": targets.clear(),
     }
     drawing = drawings.limits_chart(timeline, joined=not any(isinstance(label, str) for label in own))
-    figure = Figure(drawing, [("", plain(title))], tables, targets, thinning_remark(points, line))
+    figure = within_budget(Figure(drawing, [("", plain(title))], tables, targets), points, available=1)
 
     cells = zip(shown["name"], *[numbers(shown[name]) for name in facts], strict=True)
     headers, figures = ["outlier", "value", "lower limit", "upper limit"], [False, True, True, True]
     section = Section(
         "", headers, figures, [Row(list(row)) for row in cells], left_out(marks.height - limit, "weaker outlier")
     )
-    verdict = f"{count(marks.height, 'outlier') if marks.height else 'No outliers'} among {count(points['value'].count(), 'value')}."
-    return Digest(title, [section], verdict), figure
+    found = count(marks.height, "outlier") if marks.height else "No outliers"
+    return Digest(title, [section], f"{found} among {count(points['value'].count(), 'value')}."), figure
 
 
 def _native(label: Any) -> Any:

@@ -10,7 +10,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from offbeat.report.digest import Section, digest
+from offbeat.report.contents import digest
+from offbeat.report.digest import Section
 from offbeat.report.export import as_text
 from offbeat.report.views import View
 from offbeat.report.wording import CONTROL, MISSING, count, decimals, plain

@@ -1,6 +1,6 @@
 """What a result hands over to be shown: finished Polars tables, and the few facts needed to word them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 

@@ -18,16 +18,6 @@ MISSING = "-"
 NOT_SET = "(not set)"
 TOTAL = "Total"
 MOST_DIGITS = 15
-METHODS = {
-    "zscore": "z-score",
-    "tukey": "Tukey",
-    "grubbs": "Grubbs",
-    "esd": "ESD",
-    "dixon": "Dixon",
-    "modified_zscore": "modified z",
-    "adjusted_boxplot": "adjusted box",
-    "hampel": "Hampel",
-}
 
 
 def plain(text: str) -> str:
@@ -97,8 +87,23 @@ def percent(fraction: float | None, sign: str = "+") -> str:
     return f"{sign if fraction > 0 else ''}{number(100 * fraction, digits)}%"
 
 
-def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 or noun.endswith('s') else 's'}"
+def signed(value: float | None) -> str:
+    return "" if value is None else ("+" if value > 0 else "") + number(value, 3)
+
+
+def amount(metric: str, figure: str) -> str:
+    """A count goes before its name, as in "412 clicks", and anything else after it, as in "CTR 3.2"."""
+    return f"{figure} {metric}" if metric.endswith("s") and "." not in figure else f"{metric} {figure}"
+
+
+def versus(record: Record, change: float | None) -> str:
+    actual, expected = against(record["actual"], record["expected"])
+    size = percent(change)
+    return f"{amount(record['metric'], actual)}, expected about {expected}" + (f" ({size})" if size else "")
+
+
+def count(many: int, noun: str) -> str:
+    return f"{many:,} {noun}{'' if many == 1 or noun.endswith('s') else 's'}"
 
 
 def listed(words: Sequence[str], most: int = 4) -> str:
@@ -154,11 +159,8 @@ def row_name(view: View, record: Record) -> str:
 def _label(column: str, value: Any) -> str:
     """A value that says nothing by itself, such as 12 or True, takes its column's name along."""
     text = NOT_SET if value is None or value == "" else str(value)
-    return (
-        f"{column} {text}"
-        if text.lower() in (NOT_SET, "true", "false") or not any(map(str.isalpha, text.replace("/", "a")))
-        else text
-    )
+    mute = text.lower() in (NOT_SET, "true", "false") or re.fullmatch(r"[\d\s.:+-]*", text)
+    return f"{column} {text}" if mute else text
 
 
 def _magnitude(value: float) -> int:

@@ -2,6 +2,8 @@ const { drawing, panels, targets, neighbours, tables } = JSON.parse(document.get
 const [chart, caption, seriesMenu, metricButtons, wholeButton] = ["chart", "caption", "series", "metrics", "whole"].map(
   (id) => document.getElementById(id),
 );
+const NARROWEST = 260;
+const ERRORS_ONLY = 1; // Vega warns of every layer that has nothing to draw.
 const MOST_SVG_MARKS = 4000;
 let shown = { panel: 0, row: null };
 let embedded, drawnWidth;
@@ -32,12 +34,12 @@ async function draw() {
   const data = datasets(shown.panel, targets[shown.row?.dataset.place]);
   drawnWidth = chart.clientWidth;
   const spec = structuredClone(drawing);
-  Object.assign(spec, { datasets: data, width: drawnWidth - 10, autosize: "fit-x" });
+  Object.assign(spec, { datasets: data, width: Math.max(NARROWEST, drawnWidth - 10), autosize: { type: "fit-x" } });
   if (drawnWidth < 620) Object.assign(spec.config.legend, { columns: 2, layout: { direction: "vertical", margin: 6 } });
   const renderer = Math.max(...Object.values(data).map((rows) => rows.length)) > MOST_SVG_MARKS ? "canvas" : "svg";
   chart.style.minHeight = shown.row ? `${chart.clientHeight}px` : "";
   embedded?.finalize();
-  embedded = await vegaEmbed(chart, spec, { actions: false, renderer });
+  embedded = await vegaEmbed(chart, spec, { actions: false, renderer, logLevel: ERRORS_ONLY });
 }
 
 // One drawing at a time, or a slow chart could land on top of a later one.
@@ -67,7 +69,7 @@ function show(panel, row = null) {
   Object.assign(seriesMenu, { value: panel, hidden: options.length < 2 });
   wholeButton.hidden = !row;
   caption.replaceChildren([series, metric].filter(Boolean).join(": "));
-  if (row?.querySelector(".id")) caption.append(element("span", `${row.cells[0].textContent} ${row.cells[4].textContent.replace(/^and /, "")}`));
+  if (row?.dataset.caption) caption.append(element("span", row.dataset.caption));
   return redraw();
 }
 

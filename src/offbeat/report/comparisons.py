@@ -1,0 +1,153 @@
+"""The words and the chart for methods laid side by side."""
+
+import polars as pl
+
+from offbeat.report import drawings, figures, wording
+from offbeat.report.digest import Column, Digest, heading_of, left_out, tabulated, zone_of
+from offbeat.report.figures import Figure, Request, finite, position
+from offbeat.report.ranking import numbered
+from offbeat.report.views import ComparisonView
+from offbeat.report.wording import Record, amount, count, listed, moment, number, numbers, series_name
+
+MOST_METHOD_COLUMNS = 4
+MOST_SUMMARIES = 4
+OTHER_VOTES = "other methods"
+METHODS = {
+    "zscore": "z-score",
+    "tukey": "Tukey",
+    "grubbs": "Grubbs",
+    "esd": "ESD",
+    "dixon": "Dixon",
+    "modified_zscore": "modified z",
+    "adjusted_boxplot": "adjusted box",
+    "hampel": "Hampel",
+}
+
+
+def digest(view: ComparisonView, limit: int) -> Digest:
+    shown = view.outliers.head(limit)
+    remarks = left_out(view.outliers.height - shown.height, "weaker outlier")
+    if view.summary.height <= MOST_SUMMARIES:
+        remarks += [line for record in view.summary.to_dicts() for line in _summary(view, record)]
+    if shown.height and len(view.methods) > 1:
+        tally = ", ".join(f"{METHODS[name]} {view.outliers[name].sum():,}" for name in view.methods)
+        remarks.append(f"Flags by method: {tally}.")
+    series = view.summary.height // max(view.summary["metric"].n_unique(), 1)
+    heading = heading_of(view, view.summary["metric"], f"{series:,} series" * (series > 1), zone_of(view.points))
+    highlight = _highlight(view, shown.row(0, named=True)) if shown.height else ""
+    section = tabulated(_columns(view, shown), remarks=remarks)
+    return Digest(heading, [section], _verdict(view), highlight, findings=shown)
+
+
+def _columns(view: ComparisonView, shown: pl.DataFrame) -> list[Column]:
+    records, metrics, time_name = shown.to_dicts(), view.summary["metric"].unique(), view.time_name or "row"
+    columns: list[Column] = [
+        (name, False, [wording.NOT_SET if label is None else str(label) for label in shown[name]])
+        for name in (*view.keys, *view.labels)
+    ]
+    columns.append((time_name, True, [moment(view, when).removeprefix(f"{time_name} ") for when in shown[_time(view)]]))
+    if len(metrics) == 1:
+        columns.append((metrics[0], True, numbers(shown["value"])))
+    else:
+        columns.append(("metric", False, shown["metric"].to_list()))
+        columns.append(("value", True, [number(value, 5) for value in shown["value"]]))
+    columns.append(("z", True, [f"{z:z.2f}" if z and abs(z) < 1e4 else number(z) for z in shown["z"]]))
+    if len(view.methods) <= MOST_METHOD_COLUMNS:
+        columns += [(METHODS[name], True, ["yes" if flag else "-" for flag in shown[name]]) for name in view.methods]
+    columns.append(("votes", True, [str(votes) for votes in shown["votes"]]))
+    if len(view.methods) > MOST_METHOD_COLUMNS:
+        columns.append(("flagged by", False, [_voters(view.methods, record) for record in records]))
+    return [*columns, ("event", False, [record.get("event") or "" for record in records])]
+
+
+def _verdict(view: ComparisonView) -> str:
+    values, methods = count(int(view.summary["n"].sum()), "value"), view.methods
+    if view.outliers.is_empty():
+        return f"No method flags any of the {values}."
+    flagged = f"{view.outliers.height:,} of {values} flagged"
+    if len(methods) == 1:
+        return f"{flagged} by {METHODS[methods[0]]}."
+    agreed = (view.outliers["votes"] == len(methods)).sum()
+    everyone = "both" if len(methods) == 2 else f"all {len(methods)}"
+    return f"{flagged}, {f'{agreed:,}' if agreed else 'none'} by {everyone} methods."
+
+
+def _highlight(view: ComparisonView, first: Record) -> str:
+    names = [series_name(view, first), wording.row_name(view, first) or moment(view, first[_time(view)])]
+    return f"The strongest is {', '.join(filter(None, names))}: {amount(first['metric'], number(first['value'], 5))}."
+
+
+def _time(view: ComparisonView) -> str:
+    return "time" if "time" in view.points else "row"
+
+
+def _voters(methods: tuple[str, ...], record: Record) -> str:
+    """The methods that flag a point, in the fewest words."""
+    against = [METHODS[name] for name in methods if not record[name]]
+    if len(methods) > MOST_METHOD_COLUMNS and len(against) <= 2:
+        return f"all but {listed(against)}" if against else "all"
+    return ", ".join(METHODS[name] for name in methods if record[name])
+
+
+def _summary(view: ComparisonView, record: Record) -> list[str]:
+    figure = {name: number(record[name]) for name in ("mean", "sd", "median", "lower_fence", "upper_fence")}
+    name = ", ".join(filter(None, [series_name(view, record), record["metric"]]))
+    text = f"{name}: mean {figure['mean']}, sd {figure['sd']}, median {figure['median']}"
+    if "tukey" in view.methods:
+        text += f", fences {figure['lower_fence']} and {figure['upper_fence']}"
+    if "grubbs" not in view.methods or number(record["grubbs_g"]) == wording.MISSING:
+        return [f"{text}."]
+    return [
+        f"{text}.",
+        f"Grubbs' test of its farthest value: G = {record['grubbs_g']:.4f}, p = {number(record['grubbs_p'], 2)}.",
+    ]
+
+
+def figure(view: ComparisonView, request: Request) -> Figure:
+    chosen, available = figures.choose(view, view.summary, view.outliers, request)
+    time = _time(view)
+    targets = figures.targets_of(view, request.listed, chosen, time, time)
+    points = numbered(view, view.points, chosen).drop_nulls(time)
+    flagged = pl.col("votes").fill_null(0) > 0
+    points = points.with_columns(*finite("value", "z"), time=time, x=position(points[time]), flagged=flagged)
+    ballots, legend = _ballots(view, points)
+    points = points.join(ballots, on=view.methods, how="left", nulls_equal=True).sort("panel", "x", "row")
+
+    summary = numbered(view, chosen, chosen)
+    summary = summary.select("panel", *finite("mean", "sd", "q1", "median", "q3", "lower_fence", "upper_fence"))
+    mean, reach = pl.col("mean"), view.threshold * pl.col("sd")
+    limits = {
+        "mean": [mean],
+        f"z = ±{view.threshold:g}": [mean - reach, mean + reach],
+        "Tukey's fences": [pl.col("lower_fence"), pl.col("upper_fence")],
+    }
+    levels = [summary.select("panel", limit=pl.lit(name), value=level) for name in limits for level in limits[name]]
+    tables = figures.lines_and_marks(view, points, targets, ["value", "z"]) | _box_plot(points, summary)
+    tables["limits"] = pl.concat(levels).with_columns(finite("value"))
+    joined = time == "time" or not view.labels
+    drawing = drawings.comparison_chart(figures.timeline_of(view, points), legend, list(limits), joined)
+    return figures.within_budget(Figure(drawing, figures.panel_names(view, chosen), tables, targets), points, available)
+
+
+def _box_plot(points: pl.DataFrame, summary: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    value = pl.col("value")
+    # Circles less than a pixel apart are one circle.
+    pixel = (drawings.HEIGHT * value / (value.max() - value.min()).over("panel")).round()
+    fenced = points.select("panel", value, pixel=pixel).join(summary, on="panel", maintain_order="left")
+    inside = value.is_between(pl.col("lower_fence"), pl.col("upper_fence"))
+    whiskers = fenced.filter(inside).group_by("panel").agg(low=value.min(), high=value.max())
+    beyond = fenced.filter(~inside).unique(["panel", "pixel"], keep="first", maintain_order=True)
+    box = summary.select("panel", "q1", "median", "q3").join(whiskers, on="panel", maintain_order="left")
+    return {"box": box, "beyond": beyond.select("panel", value)}
+
+
+def _ballots(view: ComparisonView, points: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """Each set of methods that flags a point, with its name (`about`) and its legend entry (`kind`); and the legend."""
+    ballots = points.filter("flagged").group_by(*view.methods, "votes").len()
+    ballots = ballots.sort("votes", "len", *view.methods, descending=True)
+    names = pl.Series([_voters(view.methods, record) for record in ballots.to_dicts()], dtype=pl.String)
+    names = names.str.replace("^all$", f"all {len(view.methods)} methods")
+    room = len(drawings.RANKED_MARKS)
+    legend = names.to_list() if len(names) <= room else [*names[: room - 1], OTHER_VOTES]
+    kind = pl.when(pl.lit(names).is_in(legend)).then(names).otherwise(pl.lit(OTHER_VOTES))
+    return ballots.select(*view.methods, about=names, kind=kind), legend
