@@ -10,7 +10,7 @@ from offbeat.model.baseline import fit_baseline, fit_growth
 from offbeat.model.noise import NEAR, Shape, first_noise, fit_noise, turbulence
 from offbeat.model.rhythm import Rhythm
 from offbeat.model.series import Series
-from offbeat.model.shifts import Shifts, find_shifts, split_passing
+from offbeat.model.shifts import Shifts, find_shifts, sort_out
 from offbeat.model.silence import find_silences
 from offbeat.model.sketch import sketch
 from offbeat.model.windows import Block, count, mean
@@ -43,7 +43,8 @@ def fit(series: Series, rhythm: Rhythm, tail: Block) -> Fit:
 
     evidence = noise.evidence(series, first.expected, first.trusted)
     shifts = find_shifts(evidence, series.usable, first.season * first.yearly, rhythm, np.sqrt(first.variance), tail)
-    shifts, passing = split_passing(shifts, first.expected, rhythm)
+    young = ~np.logical_and.reduce([np.ones(tail.shape, bool), *first.repeats.values()])
+    shifts, reported, passing = sort_out(shifts, series.usable, young, rhythm)
     series = replace(series, usable=series.usable & (passing == 0) & (first.slip == 0))
     expected, season, trusted = first.expected, first.season, first.trusted & series.usable
 
@@ -73,7 +74,7 @@ def fit(series: Series, rhythm: Rhythm, tail: Block) -> Fit:
         {"yearly": count(first.yearly * series.usable != series.usable) > 0} if rhythm.year else {}
     )
     trend = baseline.level / first.yearly
-    return Fit(expected, trend, shape.value(-limit), shape.value(limit), score, seasons, shifts, passing - silent)
+    return Fit(expected, trend, shape.value(-limit), shape.value(limit), score, seasons, reported, passing - silent)
 
 
 def _freedom(size: Block, cycles: dict[str, Flags], rhythm: Rhythm) -> Block:

@@ -89,8 +89,8 @@ def describe(
     seen, brief = ~np.isnan(points.values), len(stretches[0])
     first, last = (column[:, 0] for column in extent(seen))
     ends = shifts.ends(last)
-    lasting = shifts.row, shifts.start, ends, ends == last[shifts.row]
-    row, start, end, ongoing = (np.concatenate(parts) for parts in zip(stretches, lasting, strict=True))
+    row, start, end = np.hstack([stretches[:3], (shifts.row, shifts.start, ends)])
+    ongoing = np.append(stretches[3], ends == last[shifts.row])
     number, place = cells(row, start, end)
     number, place = number[seen[place]], (place[0][seen[place]], place[1][seen[place]])
 

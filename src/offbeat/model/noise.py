@@ -80,7 +80,7 @@ class Shape:
         event = noise.counting / series.exposure
         # However little is expected, a few events or a step of rounding are within the noise.
         self.offset = 0.3 * event + (series.resolution / 4 + PRECISION)
-        counting = event * np.maximum(expected, 0.4 * event)
+        counting = event * np.maximum(expected + 0.15 * event, 0.4 * event)
         counting = np.maximum(counting, series.resolution**2 / 4 + PRECISION**2)
         variance = counting + (noise.relative + PRECISION**2 + doubt) * expected**2
         self.noise, self.centre, self.counted = noise, expected + self.offset, counting / variance

@@ -28,8 +28,8 @@ class Rhythm:
 
     @property
     def reach(self) -> int:
-        """How far to either side the local level looks: the power of two nearest to twice `lasting`."""
-        return 1 << round(math.log2(2 * self.lasting))
+        """How far to either side the local level looks: a power of two, up to twice `lasting`."""
+        return 1 << self.lasting.bit_length()
 
 
 def rhythm_of(step: float | None, period: int | None) -> Rhythm:
@@ -40,6 +40,6 @@ def rhythm_of(step: float | None, period: int | None) -> Rhythm:
     cycles = {name: round(n) for name, n in lengths.items() if n > 1.5 and math.isclose(n, round(n), abs_tol=0.01)}
     if period:
         cycles = {"period": period} if period > 1 else {}
-    # A fortnight of days with a little to spare; half a week of hours or minutes, which outlasts a weekend; six weeks or months.
+    # A generous fortnight of days; half a week of hours or minutes, which outlasts a weekend; six weeks or months.
     lasting = max(16, round(WEEK / 2 / max(seconds, 60))) if seconds <= DAY else 6
     return Rhythm(cycles, year if step and not period else None, lasting, 365 * max(1, DAY / seconds))

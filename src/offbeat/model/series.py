@@ -71,12 +71,20 @@ def prepare(values: Block, weights: Block | None, usable: Flags, cycle: int) -> 
     if len(patchy := np.flatnonzero((known == 0).any(axis=1) & ~moved[:, 0])):
         lump = _lump(np.where(usable[patchy], scaled[patchy], np.nan), cycle)
         grain[patchy] = np.where(lump > 3 * grain[patchy], lump, grain[patchy])
-    exposure, grain, resolution = (x.astype(np.float32) for x in (exposure, grain, resolution))
-    return Series(scaled, ~np.isnan(values), usable, exposure, grain, resolution, scale, origin)
+    return Series(
+        values=scaled,
+        observed=~np.isnan(values),
+        usable=usable,
+        exposure=exposure.astype(np.float32),
+        grain=grain.astype(np.float32),
+        resolution=resolution.astype(np.float32),
+        scale=scale,
+        origin=origin,
+    )
 
 
 def _whole(block: Block) -> Flags:
-    return ~(np.abs(block - np.rint(block)) > 1e-13 * np.abs(block)).any(axis=1, keepdims=True)
+    return count(np.abs(block - np.rint(block)) > 1e-13 * np.abs(block)) == 0
 
 
 def _lump(values: Block, cycle: int) -> Block:

@@ -9,7 +9,7 @@ from offbeat.methods.arrays import Flags, Integers
 from offbeat.methods.quantiles import MAD_TO_SIGMA
 from offbeat.model.neighbours import Evidence
 from offbeat.model.rhythm import Rhythm
-from offbeat.model.windows import TINY, Block, cells, count, median, sides
+from offbeat.model.windows import TINY, Block, cells, count, extent, median, sides
 
 BUDGET = 0.25
 """The chance of a false shift at one step, relative to that of a false spike or drop."""
@@ -138,13 +138,22 @@ def _size(found: Shifts, got: Block, due: Block, reach: int) -> Block:
     return np.log(new / old)
 
 
-def split_passing(shifts: Shifts, like: Block, rhythm: Rhythm) -> tuple[Shifts, Block]:
-    """Take out pairs of shifts that are one dip or bump. Gives the rest, and the sign of that at each point."""
-    soon = (np.diff(shifts.row) == 0) & (np.diff(shifts.start) <= rhythm.lasting + 3)
-    undone = soon & (np.abs(shifts.size[1:] + shifts.size[:-1]) < np.abs(shifts.size[:-1]) / 2)
+def sort_out(found: Shifts, usable: Flags, young: Flags, rhythm: Rhythm) -> tuple[Shifts, Shifts, Block]:
+    """The shifts to model, those of them to report, and the sign of a passing dip or bump at each point.
+
+    A shift that is soon undone makes one dip or bump with its undoing. But in `young` rows, which have not yet shown
+    their longest cycle twice, a brief level may be a weekend, so the baseline follows it without a word.
+    """
+    soon = (np.diff(found.row) == 0) & (np.diff(found.start) <= rhythm.lasting + 3) & ~young[found.row[1:], 0]
+    undone = soon & (np.abs(found.size[1:] + found.size[:-1]) < np.abs(found.size[:-1]) / 2)
     undone[1:] &= ~undone[:-1]
-    first = np.flatnonzero(undone)
-    stretch, place = cells(shifts.row[first], shifts.start[first], shifts.start[first + 1] - 1)
-    passing = np.zeros_like(like)
-    passing[place] = np.sign(shifts.size[first])[stretch]
-    return shifts[~np.isin(np.arange(len(shifts.row)), [first, first + 1])], passing
+    opening = np.flatnonzero(undone)
+    stretch, place = cells(found.row[opening], found.start[opening], found.start[opening + 1] - 1)
+    passing = np.zeros(usable.shape, np.float32)
+    passing[place] = np.sign(found.size[opening])[stretch]
+    kept = found[~np.isin(np.arange(len(found.row)), [opening, opening + 1])]
+
+    first, last = (column[:, 0] for column in extent(usable))
+    previous = np.where(np.diff(kept.row, prepend=-1) == 0, np.roll(kept.start, 1), first[kept.row])
+    brief = np.minimum(kept.start - previous, kept.ends(last) + 1 - kept.start) < rhythm.longest / 3
+    return kept, kept[~(brief & young[kept.row, 0])], passing

@@ -11,6 +11,8 @@ from offbeat.model.windows import TINY, Block, count, mean, median
 
 POWERS = np.array([1, 0.5, 0])
 """The Box-Cox powers to choose from: no transform, the square root and the logarithm."""
+MOST_FREEDOM = 60
+"""No power fits the far tails exactly, so however many values there are, the tails are Student's t with this."""
 
 
 def fit_unordered(series: Series, tail: Block) -> Fit:
@@ -27,12 +29,12 @@ def fit_unordered(series: Series, tail: Block) -> Fit:
     middle = special.boxcox(median(np.where(series.exposure >= 1, known, np.nan)) + offset, power)
     deviations = (special.boxcox(series.values + offset, power) - middle) * steadiness
 
-    trusted = series.usable & ~esd(Sample(np.where(series.usable, deviations, np.nan))).flagged
+    trusted = series.usable & ~esd(Sample(np.where(series.usable, deviations, np.nan)), alpha=0.01).flagged
     centre, size = mean(deviations, trusted), np.maximum(count(trusted), 2)
     variance = mean((deviations - centre) ** 2, trusted) * (size + 1) / (size - 1)
     rounded = special.inv_boxcox(middle, power) + series.resolution / series.exposure / 2 + 1e-6
     rounding = (special.boxcox(rounded, power) - middle) * steadiness
-    limit = np.maximum(np.sqrt(variance), rounding) * -special.stdtrit(size - 1, tail)
+    limit = np.maximum(np.sqrt(variance), rounding) * -special.stdtrit(1 / (1 / (size - 1) + 1 / MOST_FREEDOM), tail)
 
     def value(deviation: Block) -> Block:
         # Beyond the transform's range lies zero.

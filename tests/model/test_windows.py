@@ -1,0 +1,35 @@
+"""The fast windows against slow, obvious twins."""
+
+import numpy as np
+import pytest
+
+from offbeat.model.windows import cells, running_median, runs, sides
+
+
+@pytest.mark.parametrize("width", [1, 2, 7, 8, 29, 100])
+@pytest.mark.parametrize("lag", [1, 7])
+def test_sides(width, lag):
+    block, reaches = np.random.default_rng(0).random((3, width)), [32, 8, 2, 1]
+    for reach, (before, after) in zip(reaches, sides(block, reaches, lag), strict=True):
+        for t in range(width):
+            assert before[:, t] == pytest.approx(block[:, t::-lag][:, 1 : reach + 1].sum(axis=1))
+            assert after[:, t] == pytest.approx(block[:, t::lag][:, 1 : reach + 1].sum(axis=1))
+
+
+def test_running_median_mirrors_the_start_and_stops_at_the_end():
+    row, reach = np.random.default_rng(0).random(30), 4
+    row[[0, 1, 12, 28, 29]] = np.nan
+    found = running_median(row[None], reach)[0]
+    for t in range(2, 28):
+        centre = min(t, 27 - reach)
+        assert found[t] == pytest.approx(np.nanmedian([row[2 + abs(centre + k - 2)] for k in range(-reach, reach + 1)]))
+
+
+def test_the_cells_of_runs_are_the_mask():
+    mask = np.random.default_rng(0).random((5, 20)) < 0.6
+    row, start, end = runs(mask)
+    stretch, place = cells(row, start, end)
+    np.testing.assert_array_equal(place, np.nonzero(mask))
+    assert np.bincount(stretch).tolist() == [
+        len(run) for line in mask for run in "".join(" x"[int(v)] for v in line).split()
+    ]
