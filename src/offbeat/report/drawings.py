@@ -18,9 +18,9 @@ SOLID = [1, 0]
 KINDS = {
     "spike": (ORANGE, "triangle-up"),
     "drop": (VERMILION, "triangle-down"),
-    "outage": ("#000000", "square"),
-    "shift up": (GREEN, "diamond"),
-    "shift down": (PURPLE, "diamond"),
+    "outage": (INK, "M-.75,-.75h1.5v1.5h-1.5Z"),
+    "shift up": (GREEN, "M0,-1.2L1.1,.1H.4V1.1H-.4V.1H-1.1Z"),
+    "shift down": (PURPLE, "M0,1.2L1.1,-.1H.4V-1.1H-.4V-.1H-1.1Z"),
     "known event": (GREY, "cross"),
     "outside the band": (GREY, "circle"),
 }
@@ -76,7 +76,7 @@ class Timeline:
             scale = {"zero": False, "nice": False, "padding": 8}
             return {"field": "x", "type": "quantitative", "title": self.name, "scale": scale, "axis": axis}
         # Drawn as UTC, the times read the same wherever the reader is.
-        formats = dict.fromkeys(("date", "week"), "%-d %b") | dict.fromkeys(("month", "quarter"), "%b")
+        formats = dict.fromkeys(("date", "week"), "%-d %b") | dict.fromkeys(("month", "quarter"), "%b %Y")
         formats |= dict.fromkeys(("hours", "minutes"), "%H:%M") | {"seconds": "%H:%M:%S"}
         axis = {"format": formats, "tickCount": {"expr": "max(4, width / 80)"}}
         return {"field": "x", "type": "temporal", "title": None, "scale": {"type": "utc", "padding": 8}, "axis": axis}
@@ -85,7 +85,7 @@ class Timeline:
         return "datum.name" if self.date_format is None else f"utcFormat(datum.x, '{self.date_format}')"
 
 
-def band_chart(timeline: Timeline, kinds: set[str]) -> Spec:
+def band_chart(timeline: Timeline, kinds: set[str], joined: bool) -> Spec:
     """A series in its expected range, with its incidents. Tables: line, marks, tags and focus."""
     x, text = timeline.channel(), {"field": "tag"}
     facts = {"value": "Actual", "expected": "Expected", "lower": "Usual from", "upper": "Usual up to"}
@@ -99,8 +99,8 @@ def band_chart(timeline: Timeline, kinds: set[str]) -> Spec:
         _focus(x),
         band,
         _keyed(_layer("line", {"type": "line", "strokeWidth": 1}, x=x, y=_y("expected")), "'expected'", keys),
-        _keyed(_line(x), "'actual'", keys),
-        *_dots_and_pointer(timeline, facts),
+        *[_keyed(_line(x), "'actual'", keys)] * joined,
+        *_dots_and_pointer(timeline, facts, joined),
         _layer("tags", {"type": "rule", "stroke": GREY, "strokeDash": [2, 3]}, "datum.shift", x=x),
         _layer("tags", POINT | {"y": 0}, "datum.shift", x=x, **_styled(styles)),
         _marks(timeline, facts, styles),
@@ -139,7 +139,8 @@ def limits_chart(timeline: Timeline, joined: bool) -> Spec:
 def component_chart(timeline: Timeline, part: str) -> Spec:
     """The trend, season or remainder. Table: line."""
     line = {"type": "line", "stroke": GREY, "strokeWidth": 1.2}
-    return _chart(_layer("line", line, x=timeline.channel(), y=_y(part) | {"title": part})) | {"height": 90}
+    y = _y(part) | {"title": part, "axis": NUMBER_AXIS | {"tickCount": 3}}
+    return _chart(_layer("line", line, x=timeline.channel(), y=y)) | {"height": 90}
 
 
 def waterfall_chart() -> Spec:
@@ -205,7 +206,7 @@ def _styled(styles: dict[str, tuple[str, str]]) -> Spec:
 
 
 def _focus(x: Spec) -> Spec:
-    shade = {"type": "rect", "fill": YELLOW, "fillOpacity": 0.35, "xOffset": -7, "x2Offset": 7}
+    shade = {"type": "rect", "fill": YELLOW, "fillOpacity": 0.25, "xOffset": -7, "x2Offset": 7}
     return _layer("focus", shade, x=x, x2={"field": "end"}) | {"name": "focus"}
 
 
@@ -228,16 +229,18 @@ def _dots_and_pointer(timeline: Timeline, facts: dict[str, str], joined: bool = 
 
 def _marks(timeline: Timeline, facts: dict[str, str], styles: dict[str, tuple[str, str]]) -> Spec:
     layer = _layer("marks", POINT, x=timeline.channel(), y=_y("value"), **_styled(styles))
-    return _with_tooltip(layer, timeline, facts, {"field": "about", "title": "Flagged"}) | {"name": "flagged"}
+    return _with_tooltip(layer, timeline, facts, "Flagged: datum.about") | {"name": "flagged"}
 
 
-def _with_tooltip(layer: Spec, timeline: Timeline, facts: dict[str, str], *more: Spec) -> Spec:
-    layer["transform"].append({"calculate": timeline.label(), "as": "title"})
+def _with_tooltip(layer: Spec, timeline: Timeline, facts: dict[str, str], *more: str) -> Spec:
+    entries = [f"title: {timeline.label()}"]
     for field, title in facts.items():
         fact, large = f"datum.{field}", ",.2~f" if field == "value" else ",.0f"
         text = f"format({fact}, abs({fact}) >= 100 && abs({fact}) < 1e15 ? '{large}' : '.4~g')"
-        layer["transform"].append({"calculate": f"isValid({fact}) ? {text} : 'none'", "as": title})
-    layer["encoding"]["tooltip"] = [*({"field": title} for title in ("title", *facts.values())), *more]
+        entries.append(f"'{title}': isValid({fact}) ? {text} : 'none'")
+    layer["transform"].append({"calculate": f"{{{', '.join([*entries, *more])}}}", "as": "tip"})
+    # The cells that catch the pointer hold their row one level down, which Vega-Lite's own tooltips overlook.
+    layer["mark"]["tooltip"] = {"expr": "datum.tip || datum.datum.tip"}
     return layer
 
 

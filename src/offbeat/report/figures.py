@@ -117,7 +117,7 @@ def within_budget(drawn: Figure, points: pl.DataFrame, available: int) -> Figure
     tables = {name: table.filter(kept) for name, table in drawn.tables.items()}
     remarks = []
     if len(panels) < available:
-        remarks.append(f"Charts are drawn for the {len(panels):,} of {available:,} series that matter most.")
+        remarks.append(f"Charts cover {len(panels):,} of {available:,} series, the most important first.")
     if (few := tables["line"].height) < (many := points.select(kept.sum()).item()):
         remarks.append(f"Lines are drawn through {few:,} of {many:,} points. Every flagged point is shown.")
     return replace(drawn, panels=panels, tables=tables, targets=drawn.targets.filter(kept), remarks=remarks)

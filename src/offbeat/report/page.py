@@ -3,6 +3,7 @@
 import base64
 import zlib
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -46,7 +47,8 @@ def method_page(
 ) -> str:
     """The report of one method, with its `evidence` set as it was printed."""
     _vega()
-    return _filled(*method_result(values, flagged, lower, upper, labels, title, MOST_ROWS), notes=(), evidence=evidence)
+    said, drawn = method_result(values, flagged, lower, upper, labels, title, MOST_ROWS)
+    return _filled(said, replace(drawn, panels=[("", "Values and limits")]), notes=(), evidence=evidence)
 
 
 def fragment(view: View) -> str:
@@ -59,7 +61,7 @@ def _vega() -> Future[str]:
     """Vega's script. It takes a second to bundle, so pages ask for it before they start their own work."""
     import vl_convert
 
-    return ThreadPoolExecutor(1).submit(vl_convert.javascript_bundle)
+    return ThreadPoolExecutor(1).submit(vl_convert.javascript_bundle, None)  # type: ignore[arg-type]
 
 
 def _filled(said: Digest, drawn: Figure, **words: Any) -> str:

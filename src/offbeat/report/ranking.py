@@ -27,6 +27,8 @@ def leading_incidents(view: ScanView, incidents: pl.DataFrame, limit: int) -> li
     leaders = events[turns.bottom_k(limit, by=turns.columns).sort(turns.columns)["index"]]
     groups = leaders.unique(maintain_order=True).with_row_index("group")
     members = events.hstack(turns).join(groups, on=events.columns, nulls_equal=True).sort("group", "index").head(limit)
+    # Once chosen, groups stand in the order of the table, where the largest of a metric comes first.
+    members = members.sort(pl.min("past_the_majors").over("group"), pl.min("index").over("group"), "index")
     return [incidents[group["index"]] for group in members.partition_by("group")]
 
 

@@ -1,5 +1,7 @@
 """The words and the chart for incidents, from a scan or a check."""
 
+from datetime import date
+
 import polars as pl
 
 from offbeat.report import drawings, figures, wording
@@ -9,14 +11,18 @@ from offbeat.report.ranking import IS_KNOWN, IS_MAJOR, IS_SHIFT, leading_inciden
 from offbeat.report.views import ScanView
 from offbeat.report.wording import Record, count, percent, period, series_name, versus
 
-CHAT_LINES = 8
 MOST_TAGS = 8
 COMPONENTS = ("trend", "season", "remainder")
-NOUNS = {"outage": "an outage", "shift up": "a lasting rise", "shift down": "a lasting fall"}
+NOUNS = {
+    "spike": "a spike",
+    "drop": "a drop",
+    "outage": "an outage",
+    "shift_up": "a lasting rise",
+    "shift_down": "a lasting fall",
+}
 
 
 def digest(view: ScanView, limit: int) -> Digest:
-    limit = min(limit, CHAT_LINES) if view.checked else limit
     unexplained, known = view.incidents.filter(~IS_KNOWN), view.incidents.filter(IS_KNOWN)
     leading, leading_known = leading_incidents(view, unexplained, limit), leading_incidents(view, known, -(-limit // 2))
     sections = [
@@ -26,7 +32,7 @@ def digest(view: ScanView, limit: int) -> Digest:
     verdict = _verdict(unexplained, known) if view.series.height else "Nothing could be judged."
     if view.checked:
         verdict = f"Checked {period(view, *view.checked)}: {verdict[0].lower()}{verdict[1:]}"
-    highlight = _highlight(sections[0].rows[0], unexplained.height) if sections[0].rows else ""
+    highlight = _highlight(view, leading[0].row(0, named=True), unexplained.height) if leading else ""
     sections = [section for section in sections if section.rows or section.remarks]
     findings = pl.concat([view.incidents.clear(), *leading, *leading_known])
     return Digest(_subject(view), sections, verdict, highlight, "Incidents", findings)
@@ -54,9 +60,17 @@ def _verdict(unexplained: pl.DataFrame, known: pl.DataFrame) -> str:
     return verdict + (f"; {known.height:,} more from known events." if known.height else ".")
 
 
-def _highlight(first: Row, total: int) -> str:
-    _, _, kind, what = first.cells
-    return f"{'The largest' if total > 1 else 'It'} is {NOUNS.get(kind, f'a {kind}')}, {first.lead}: {what}."
+def _highlight(view: ScanView, first: Record, total: int) -> str:
+    name, when = series_name(view, first), _when(view, first)
+    if first["start"] != first["end"]:
+        link = "from"
+    elif view.step in ("week", "month", "quarter", "year"):
+        link = "in"
+    else:
+        link = "on" if isinstance(first["start"], date) or view.time_name == "day" else "at"
+    where = f" in {name}" if name not in ("", wording.TOTAL) else ""
+    when = when if when.startswith("since") else f"{link} {when}"
+    return f"{'The largest' if total > 1 else 'It'} is {NOUNS[first['kind']]}{where} {when}: {_happened(first)}."
 
 
 def _incidents(view: ScanView, incidents: pl.DataFrame, groups: list[pl.DataFrame], title: str) -> Section:
@@ -113,7 +127,8 @@ def figure(view: ScanView, request: Request) -> Figure:
         first, last = position(pl.Series(view.checked))
         tables["focus"] = chosen.select(panel=pl.int_range(pl.len()), x=pl.lit(first), end=pl.lit(last))
     timeline = figures.timeline_of(view, points)
-    drawing = drawings.band_chart(timeline, {*tables["marks"]["kind"].unique(), *tables["tags"]["kind"].unique()})
+    kinds = {*tables["marks"]["kind"].unique(), *tables["tags"]["kind"].unique()}
+    drawing = drawings.band_chart(timeline, kinds, joined=bool(view.time_name or not view.labels))
     parts = [drawings.component_chart(timeline, part) for part in COMPONENTS]
     drawn = Figure(drawing, figures.panel_names(view, chosen), tables, targets, components=parts)
     return figures.within_budget(drawn, points, available)

@@ -13,11 +13,12 @@ from rich.text import Text
 from offbeat.report.contents import digest
 from offbeat.report.digest import Section
 from offbeat.report.export import as_text
-from offbeat.report.views import View
+from offbeat.report.views import ScanView, View
 from offbeat.report.wording import CONTROL, MISSING, count, decimals, plain
 
 __all__ = ["plain", "render", "table"]
 
+CHAT_LINES = 8
 GAP = 2
 NARROWEST_TEXT = 26
 STYLES = {"major": "bold", "minor": "dim", "spike": "yellow", "shift up": "yellow", "outage": "bold red"}
@@ -25,7 +26,7 @@ STYLES = {"major": "bold", "minor": "dim", "spike": "yellow", "shift up": "yello
 
 def render(view: View, *, width: int = 80, color: bool = False, limit: int = 20) -> str:
     """A result as text that fits `width`: at most `limit` rows, what was left out, and last the verdict."""
-    said = digest(view, limit)
+    said = digest(view, min(limit, CHAT_LINES) if isinstance(view, ScanView) and view.checked else limit)
     console = Console(
         file=(text := io.StringIO()),
         width=width,

@@ -63,7 +63,7 @@ def decimals(values: pl.Series) -> int | None:
         return 0
     if sizes.max() >= 10**MOST_DIGITS or sizes.median() < 1e-6:
         return None
-    spread = (finite - finite.min()).max() or sizes.max()
+    spread: Any = (finite - finite.min()).max() or sizes.max()
     most = min(MOST_DIGITS, max(1, 2 - _magnitude(min(sizes.median(), spread))))
     # Figures that were typed in, such as prices, keep a place or two more than computed ones are given.
     return next((places for places in range(most + 2) if (finite.round(places) == finite).all()), most)

@@ -11,9 +11,8 @@ let embedded, drawnWidth;
 async function unpack(text) {
   const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
   const columns = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
-  const names = Object.keys(columns);
-  return (panel) =>
-    columns.panel.flatMap((own, index) => (own === panel ? [Object.fromEntries(names.map((name) => [name, columns[name][index]]))] : []));
+  const row = (index) => Object.fromEntries(Object.keys(columns).map((name) => [name, columns[name][index]]));
+  return (panel) => columns.panel.flatMap((own, index) => (own === panel ? [row(index)] : []));
 }
 
 const readers = await Promise.all(Object.entries(tables).map(async ([name, text]) => [name, await unpack(text)]));
@@ -30,12 +29,23 @@ function datasets(panel, target) {
   return { ...data, focus: [{ ...target }] };
 }
 
+// The legend names only the marks in view, and goes into columns when one line would be too long.
+function fitLegend(spec) {
+  const present = new Set(Object.values(spec.datasets).flatMap((rows) => rows.map((row) => row.kind)));
+  const styled = spec.layer.map((layer) => layer.encoding).filter((encoding) => encoding.shape);
+  const values = styled[0]?.shape.scale.domain.filter((kind) => present.has(kind)) ?? [];
+  for (const { color, shape } of styled) color.legend = shape.legend = values.length ? { values } : null;
+  if (360 + 7 * values.join("").length + 36 * values.length < spec.width) return;
+  const columns = Math.max(2, Math.floor(spec.width / 220));
+  Object.assign(spec.config.legend, { columns, layout: { direction: "vertical", margin: 6 } });
+}
+
 async function draw() {
   const data = datasets(shown.panel, targets[shown.row?.dataset.place]);
   drawnWidth = chart.clientWidth;
   const spec = structuredClone(drawing);
   Object.assign(spec, { datasets: data, width: Math.max(NARROWEST, drawnWidth - 10), autosize: { type: "fit-x" } });
-  if (drawnWidth < 620) Object.assign(spec.config.legend, { columns: 2, layout: { direction: "vertical", margin: 6 } });
+  fitLegend(spec);
   const renderer = Math.max(...Object.values(data).map((rows) => rows.length)) > MOST_SVG_MARKS ? "canvas" : "svg";
   chart.style.minHeight = shown.row ? `${chart.clientHeight}px` : "";
   embedded?.finalize();
@@ -59,8 +69,7 @@ function show(panel, row = null) {
     const same = panels.findIndex(([name, own]) => own === wanted && name === series);
     return same >= 0 ? same : panels.findIndex(([, own]) => own === wanted);
   };
-  const buttons = [...metricButtons.children];
-  for (const button of buttons) {
+  for (const button of metricButtons.children) {
     button.setAttribute("aria-pressed", button.textContent === metric);
     button.onclick = () => show(panelOf(button.textContent));
   }
