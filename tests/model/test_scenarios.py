@@ -77,6 +77,17 @@ def test_a_weekend_seen_once_or_twice_is_no_incident(days, first_day):
     assert_usually(detect(traffic(days, week=np.roll(WEEKDAYS, first_day)), step=DAY))
 
 
+@pytest.mark.parametrize("days", [7, 8, 10, 13])
+def test_an_outage_beside_a_weekend_seen_once(days):
+    assert_usually(detect(traffic(days, change={2: 0}), step=DAY), ("outage", 2, 2))
+
+
+@pytest.mark.parametrize("days", [7, 10])
+def test_the_first_weekend_of_an_hourly_series_is_no_incident(days):
+    week = np.outer(WEEKDAYS, 1.5 - np.cos(np.arange(24) / 24 * 2 * np.pi)).ravel()
+    assert_usually(detect(traffic(24 * days, noise=0.1, week=week), step=HOUR))
+
+
 @pytest.mark.parametrize("weekend", [0, np.nan])
 def test_a_weekend_does_not_split_an_outage(weekend):
     values = traffic(90, level=200, change={(38, 44): 0})

@@ -43,6 +43,8 @@ def fit_baseline(
     for name, period in seen_twice.items():
         cycle = blend(evidence, slow * season, [ALL_CYCLES], period, repeats[name])
         season *= _stiffened(evidence, slow * season, cycle.factor)
+        # With no other cycle to go by, the earlier estimate is all that there is.
+        season = np.where(cycle.alone & repeats[name], earlier, season)
         doubt += cycle.doubt
         cycles[name] = cycle.used
         if evolving:

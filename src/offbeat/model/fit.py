@@ -43,9 +43,8 @@ def fit(series: Series, rhythm: Rhythm, tail: Block) -> Fit:
 
     evidence = noise.evidence(series, first.expected, first.trusted)
     shifts = find_shifts(evidence, series.usable, first.season * first.yearly, rhythm, np.sqrt(first.variance), tail)
-    young = ~np.logical_and.reduce([np.ones(tail.shape, bool), *first.repeats.values()])
-    shifts, reported, passing = sort_out(shifts, series.usable, young, rhythm)
-    series = replace(series, usable=series.usable & (passing == 0) & (first.slip == 0))
+    shifts, reported, passing = sort_out(shifts, series.usable, first.young, rhythm)
+    series = replace(series, usable=series.usable & (passing == 0) & (first.excuse == 0))
     expected, season, trusted = first.expected, first.season, first.trusted & series.usable
 
     evidence = noise.evidence(series, expected, trusted)
@@ -56,7 +55,7 @@ def fit(series: Series, rhythm: Rhythm, tail: Block) -> Fit:
     # The first round judges anew which points to trust, now against a sharp baseline; the second is final.
     for final in (False, True):
         baseline = fit_baseline(evidence, rhythm, first.repeats, known, season, evolving=final)
-        season, doubt = baseline.season, baseline.doubt + unsure + first.slip
+        season, doubt = baseline.season, baseline.doubt + unsure + first.excuse
         expected = baseline.level * season
         noise = fit_noise(series, expected, doubt, trusted, noise)
         shape = Shape(series, expected, doubt, noise)
@@ -70,11 +69,19 @@ def fit(series: Series, rhythm: Rhythm, tail: Block) -> Fit:
     student = -special.stdtrit(1 / (1 / freedom + 1 / MOST_FREEDOM), tail).astype(np.float32)
     limit = student * turbulence(series, shape, score, rhythm.reach)
     score *= -special.ndtri(tail).astype(np.float32) / limit
-    seasons = baseline.cycles | (
-        {"yearly": count(first.yearly * series.usable != series.usable) > 0} if rhythm.year else {}
-    )
+    lower = np.maximum(shape.value(-limit), _pulse(series, expected, first.trusted) * (first.excuse == 0))
+    seasons = dict(baseline.cycles)
+    if rhythm.year:
+        seasons["yearly"] = count((first.yearly != 1) & series.usable) > 0
     trend = baseline.level / first.yearly
-    return Fit(expected, trend, shape.value(-limit), shape.value(limit), score, seasons, reported, passing - silent)
+    return Fit(expected, trend, lower, shape.value(limit), score, seasons, reported, passing - silent)
+
+
+def _pulse(series: Series, expected: Block, trusted: Flags) -> Block:
+    """Half an event where a count has always been in the hundreds: there zero is an outage, however wide the band."""
+    event = series.grain / series.exposure
+    least = np.minimum(np.where(trusted, series.values, np.inf).min(axis=1, keepdims=True), expected)
+    return np.where(least >= 100 * event, event / 2, 0)
 
 
 def _freedom(size: Block, cycles: dict[str, Flags], rhythm: Rhythm) -> Block:

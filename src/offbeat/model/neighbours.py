@@ -29,6 +29,8 @@ class Blend:
     """Relative variance to add where a point has fewer trusted neighbours than most."""
     used: Flags
     """The rows in which any neighbours helped."""
+    alone: Flags
+    """The points that have no trusted neighbour in the last window."""
 
 
 def blend(evidence: Evidence, base: Block, reaches: list[int], lag: int = 1, allowed: Flags | bool = True) -> Blend:
@@ -63,4 +65,4 @@ def blend(evidence: Evidence, base: Block, reaches: list[int], lag: int = 1, all
         used |= share > 0
         # A drifting level is further from a mean over one side than from a mean over both.
         lopsided = 3 - 2 * cover
-    return Blend(np.clip(factor, 0, np.inf), doubt, used)
+    return Blend(np.clip(factor, 0, np.inf), doubt, used, cover == 0)

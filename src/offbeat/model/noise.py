@@ -8,7 +8,7 @@ from offbeat.methods.arrays import Flags
 from offbeat.model.neighbours import Evidence, blend
 from offbeat.model.series import Series
 from offbeat.model.sketch import Sketch
-from offbeat.model.windows import TINY, Block, count, mean, total
+from offbeat.model.windows import TINY, Block, around, count, mean, total
 
 NEAR = 3.0
 """Points within this many standard deviations of the baseline are trusted."""
@@ -118,9 +118,11 @@ class Shape:
 def turbulence(series: Series, shape: Shape, score: Block, reach: int) -> Block:
     """A factor on each point's noise, for rows whose scores spread more at some levels or in some periods.
 
-    Small anomalies count as if they were at `NEAR`, so that many of them widen the band. Clear ones do not count.
+    Small anomalies count as if they were at `NEAR`, so that many of them widen the band. Clear ones, and
+    runs that would otherwise hide themselves, do not count.
     """
-    usable = series.usable & (np.abs(score) < 2 * NEAR)
+    beyond = np.sign(score) * (series.usable & (np.abs(score) > NEAR))
+    usable = series.usable & (np.abs(score) < 2 * NEAR) & (beyond * around(beyond, [4])[0] < 3)
     weight = usable.astype(np.float32)
     squares = np.clip(score * score, 0, NEAR**2) * weight
     average = mean(squares, usable) + 1e-9

@@ -69,7 +69,7 @@ def find_shifts(evidence: Evidence, usable: Flags, season: Block, rhythm: Rhythm
         if reach == rhythm.reach // 4:
             nearby = old, new
         score += (jump - slope * reach) / error
-    score /= 2.64  # The standard deviation of four such scores added up, were the noise independent, and a tenth less.
+    score /= 2.64  # About the standard deviation of the sum, were the noise independent.
     wander = np.minimum(MAD_TO_SIGMA * median(np.where(valid, np.abs(score), np.nan)), 1 + windows / 2)
     score *= valid / np.sqrt((windows * wander**2 + USUAL_WINDOWS * USUAL_WANDER) / (windows + USUAL_WINDOWS))
     limit = -special.stdtrit(np.minimum(4 + 6 * windows, 100), tail * BUDGET)
