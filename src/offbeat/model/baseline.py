@@ -26,9 +26,12 @@ class Baseline:
 
 
 def fit_baseline(
-    evidence: Evidence, rhythm: Rhythm, repeats: dict[str, Flags], known: Block, earlier: Block, *, evolving: bool
+    evidence: Evidence, rhythm: Rhythm, repeats: dict[str, Flags], known: Block, earlier: Block, *, final: bool
 ) -> Baseline:
-    """Fit the cycles, then the level, given the `known` factors and an `earlier` estimate of the season."""
+    """Fit the cycles, then the level, given the `known` factors and an `earlier` estimate of the season.
+
+    A fit that is not `final` saves time with fewer windows, and with cycles that do not change.
+    """
     got = evidence.weight * evidence.values
 
     def overall(due: Block) -> Block:
@@ -47,12 +50,12 @@ def fit_baseline(
         season = np.where(cycle.alone & repeats[name], earlier, season)
         doubt += cycle.doubt
         cycles[name] = cycle.used
-        if evolving:
+        if final:
             season *= blend(evidence, slow * season, [RECENT_CYCLES], period, cycle.used).factor
 
     level = known * overall(evidence.weight * known * season)
-    quarters = [rhythm.reach >> halvings for halvings in range(0, rhythm.reach.bit_length() - 1, 2)]
-    local = blend(evidence, level * season, [*quarters, 1])
+    reaches = [rhythm.reach >> halvings for halvings in range(0, rhythm.reach.bit_length() - 1, 2 if final else 3)]
+    local = blend(evidence, level * season, [*reaches, 1])
     return Baseline(level * local.factor, season, doubt + local.doubt, cycles)
 
 
@@ -90,6 +93,5 @@ def fit_growth(logs: Block, worth: Block, trusted: Flags, rhythm: Rhythm) -> tup
     for outside, inner in ((steps < first + margin, first + margin), (steps > last - margin, last - margin)):
         slope = np.where(outside, np.take_along_axis(slope, inner, axis=1), slope)
     beyond = np.maximum(first - steps, steps - last).astype(np.float32)
-    return np.cumsum(slope * (beyond < reach), axis=1), error * np.clip(
-        beyond + margin.astype(np.float32), 0, 2 * reach
-    ) ** 2
+    carried = np.clip(beyond + margin.astype(np.float32), 0, 2 * reach)
+    return np.cumsum(slope * (beyond < reach), axis=1), error * carried**2

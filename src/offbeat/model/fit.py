@@ -54,7 +54,7 @@ def fit(series: Series, rhythm: Rhythm, tail: Block) -> Fit:
 
     # The first round judges anew which points to trust, now against a sharp baseline; the second is final.
     for final in (False, True):
-        baseline = fit_baseline(evidence, rhythm, first.repeats, known, season, evolving=final)
+        baseline = fit_baseline(evidence, rhythm, first.repeats, known, season, final=final)
         season, doubt = baseline.season, baseline.doubt + unsure + first.excuse
         expected = baseline.level * season
         noise = fit_noise(series, expected, doubt, trusted, noise)
@@ -79,7 +79,7 @@ def fit(series: Series, rhythm: Rhythm, tail: Block) -> Fit:
 
 def _pulse(series: Series, expected: Block, trusted: Flags) -> Block:
     """Half an event where a count has always been in the hundreds: there zero is an outage, however wide the band."""
-    event = series.grain / series.exposure
+    event = series.resolution / series.exposure * (series.grain > 0)
     least = np.minimum(np.where(trusted, series.values, np.inf).min(axis=1, keepdims=True), expected)
     return np.where(least >= 100 * event, event / 2, 0)
 

@@ -112,7 +112,7 @@ class Shape:
         sway = 1.5 * mean(self.deviation * (1 - self.counted), trusted)
         variance = 1 / (size * sway**2 / 6 + 1 / POWER_RANGE**2)
         power = np.clip(self.noise.power - variance * size * sway * skew / 6, 0, 1)
-        return replace(self.noise, power=power, power_error=np.sqrt(variance) * 0.5)
+        return replace(self.noise, power=power, power_error=np.sqrt(variance) / 2)
 
 
 def turbulence(series: Series, shape: Shape, score: Block, reach: int) -> Block:
