@@ -10,6 +10,7 @@ from invented import EXAMPLES, day, scan, stacked, traffic
 import offbeat
 from offbeat.report import figures
 from offbeat.report.charts import save
+from offbeat.report.thinning import NEIGHBOURS
 
 
 def table(chart, name, panel=0):
@@ -121,3 +122,10 @@ def test_an_unknown_suffix_is_refused(tmp_path):
     with pytest.raises(offbeat.InputError, match=r"\.png, \.svg or \.pdf"):
         save(offbeat.tukey([1, 2, 3, 4, 5]).plot(), tmp_path / "a.gif")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_both_ends_of_a_listed_incident_keep_their_neighbours():
+    data = traffic(9000, factors={4000: 0.1, 4001: 0.1, 4002: 0.1})
+    days = table(scan(data, period=7).plot(), "line")["x"] // 86_400_000 - data["date"].cast(pl.Int32)[0]
+    assert set(range(4000 - NEIGHBOURS, 4002 + NEIGHBOURS + 1)) <= set(days)
+    assert len(days) < 4000

@@ -59,7 +59,7 @@ def test_the_comparison_draws_and_answers_the_pointer(report):
     expect(page.locator(MARKS)).to_have_count(7)
     expect(page.locator("#chart .boxplot_marks path")).to_be_visible()
     hover(page, page.locator(MARKS).first)
-    expect(page.locator(TOOLTIP)).to_contain_text("day 45Value38z−3.749Flaggedz-score, Tukey, Grubbs")
+    expect(page.locator(TOOLTIP)).to_contain_text("day 45Value38z−3.75Flaggedz-score, Tukey, Grubbs")
     hover(page, page.locator("#chart .hover_marks line").nth(1))
     expect(page.locator(TOOLTIP)).to_contain_text("day 2Value222")
     page.locator("tbody tr", has_text="510").click()

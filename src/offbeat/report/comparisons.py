@@ -52,11 +52,14 @@ def _columns(view: ComparisonView, shown: pl.DataFrame) -> list[Column]:
         columns.append(("metric", False, shown["metric"].to_list()))
         columns.append(("value", True, [number(value, 5) for value in shown["value"]]))
     columns.append(("z", True, [f"{z:z.2f}" if z and abs(z) < 1e4 else number(z) for z in shown["z"]]))
-    if len(view.methods) <= MOST_METHOD_COLUMNS:
+    # A column for each method needs the room that many methods, or several columns of names, would take away.
+    roomy = len(view.methods) <= MOST_METHOD_COLUMNS and len((*view.keys, *view.labels)) + (len(metrics) > 1) < 2
+    if roomy:
         columns += [(METHODS[name], True, ["yes" if flag else "-" for flag in shown[name]]) for name in view.methods]
     columns.append(("votes", True, [str(votes) for votes in shown["votes"]]))
-    if len(view.methods) > MOST_METHOD_COLUMNS:
-        columns.append(("flagged by", False, [_voters(view.methods, record) for record in records]))
+    if not roomy:
+        names = ["all" if row["votes"] == len(view.methods) else _voters(view.methods, row) for row in records]
+        columns.append(("flagged by", False, names))
     return [*columns, ("event", False, [record.get("event") or "" for record in records])]
 
 
@@ -85,7 +88,7 @@ def _voters(methods: tuple[str, ...], record: Record) -> str:
     """The methods that flag a point, in the fewest words."""
     against = [METHODS[name] for name in methods if not record[name]]
     if len(methods) > MOST_METHOD_COLUMNS and len(against) <= 2:
-        return f"all but {listed(against)}" if against else "all"
+        return f"all but {listed(against)}" if against else f"all {len(methods)} methods"
     return ", ".join(METHODS[name] for name in methods if record[name])
 
 
@@ -110,6 +113,7 @@ def figure(view: ComparisonView, request: Request) -> Figure:
     points = numbered(view, view.points, chosen).drop_nulls(time)
     flagged = pl.col("votes").fill_null(0) > 0
     points = points.with_columns(*finite("value", "z"), time=time, x=position(points[time]), flagged=flagged)
+    points = points.with_columns(pl.col("z").round(2))
     ballots, legend = _ballots(view, points)
     points = points.join(ballots, on=view.methods, how="left", nulls_equal=True).sort("panel", "x", "row")
 
@@ -146,7 +150,6 @@ def _ballots(view: ComparisonView, points: pl.DataFrame) -> tuple[pl.DataFrame, 
     ballots = points.filter("flagged").group_by(*view.methods, "votes").len()
     ballots = ballots.sort("votes", "len", *view.methods, descending=True)
     names = pl.Series([_voters(view.methods, record) for record in ballots.to_dicts()], dtype=pl.String)
-    names = names.str.replace("^all$", f"all {len(view.methods)} methods")
     room = len(drawings.RANKED_MARKS)
     legend = names.to_list() if len(names) <= room else [*names[: room - 1], OTHER_VOTES]
     kind = pl.when(pl.lit(names).is_in(legend)).then(names).otherwise(pl.lit(OTHER_VOTES))

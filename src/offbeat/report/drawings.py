@@ -77,8 +77,10 @@ class Timeline:
             return {"field": "x", "type": "quantitative", "title": self.name, "scale": scale, "axis": axis}
         # Drawn as UTC, the times read the same wherever the reader is.
         formats = dict.fromkeys(("date", "week"), "%-d %b") | dict.fromkeys(("month", "quarter"), "%b %Y")
-        formats |= dict.fromkeys(("hours", "minutes"), "%H:%M") | {"seconds": "%H:%M:%S"}
-        axis = {"format": formats, "tickCount": {"expr": "max(4, width / 80)"}}
+        formats |= dict.fromkeys(("hours", "minutes"), "%-d %b %H:%M") | {"seconds": "%H:%M:%S"}
+        axis = {"format": formats, "tickCount": {"expr": "max(4, width / 80)"}, "labelSeparation": 8}
+        if "%H" not in self.date_format:
+            axis["tickMinStep"] = 86_400_000  # A week of days would otherwise get ticks at noon.
         return {"field": "x", "type": "temporal", "title": None, "scale": {"type": "utc", "padding": 8}, "axis": axis}
 
     def label(self) -> str:

@@ -90,8 +90,9 @@ def lines_and_marks(
     view: View, points: pl.DataFrame, targets: pl.DataFrame, facts: Sequence[str], parts: Sequence[str] = ()
 ) -> dict[str, pl.DataFrame]:
     """The tables that every chart over time has: the thinned line, every flagged point, and an empty focus."""
-    starts = targets.select("panel", pl.col("x").cast(points["x"].dtype), listed=True).unique()
-    points = points.join(starts, on=["panel", "x"], how="left", maintain_order="left")
+    ends = targets.unpivot(["x", "end"], index="panel")
+    ends = ends.select("panel", x=pl.col("value").cast(points["x"].dtype), listed=True).unique()
+    points = points.join(ends, on=["panel", "x"], how="left", maintain_order="left")
     line, marks = thinned(points.with_columns(pl.col("listed").fill_null(False))), points.filter("flagged")
     return {
         "line": line.select("panel", "x", "dot", *facts, *parts, *_names(view, line)),

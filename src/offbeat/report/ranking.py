@@ -51,12 +51,6 @@ def ranked_series(view: View, series: pl.DataFrame, findings: pl.DataFrame) -> p
     known = identity(view, series)
     firsts = identity(view, findings).with_row_index("rank").unique(known.columns, keep="first")
     rank = known.join(firsts, on=known.columns, how="left", nulls_equal=True, maintain_order="left")["rank"]
-    depth = pl.sum_horizontal(
-        pl.lit(0), *[series[name].is_not_null().alias(f"{index}") for index, name in enumerate(view.segments)]
-    )
-    return series[
-        pl.DataFrame([rank])
-        .with_columns(depth=depth)
-        .with_row_index()
-        .sort("rank", "depth", "index", nulls_last=True)["index"]
-    ]
+    depth = pl.sum_horizontal(0, *[pl.lit(series[name].is_not_null()) for name in view.segments])
+    order = rank.to_frame().with_columns(depth=depth).with_row_index()
+    return series[order.sort("rank", "depth", "index", nulls_last=True)["index"]]

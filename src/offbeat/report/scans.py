@@ -152,8 +152,9 @@ def _described(incidents: pl.DataFrame) -> pl.DataFrame:
 def _tags(incidents: pl.DataFrame, flagged: pl.DataFrame) -> pl.DataFrame:
     """Where incidents are named in the chart: a shift at its start, any other beside its farthest point."""
     farthest = flagged.sort((pl.col("value") - pl.col("expected")).abs(), descending=True, nulls_last=True)
-    peaks = farthest.unique("incident", keep="first").select("incident", "value", peak="x")
+    # An incident of the total also shows in its segments, but is named in its own chart alone.
+    peaks = farthest.unique(["panel", "incident"], keep="first").select("panel", "incident", "value", peak="x")
     tagged = incidents.filter(pl.col("shift") | pl.col("tag").is_not_null())
-    tagged = tagged.join(peaks, on="incident", how="left", maintain_order="left")
+    tagged = tagged.join(peaks, on=["panel", "incident"], how="left", maintain_order="left")
     x = pl.when("shift").then("x").otherwise("peak")
     return tagged.select("panel", "kind", "value", "shift", pl.col("tag").fill_null(""), x=x).drop_nulls("x")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,15 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from offbeat.report import drawings
-from offbeat.report.digest import Digest, Row, Section, left_out
+from offbeat.report.digest import Digest, left_out, tabulated
+from offbeat.report.drawings import Timeline
 from offbeat.report.figures import Figure, date_format, finite, position, within_budget
 from offbeat.report.thinning import thinned
 from offbeat.report.views import View
 from offbeat.report.wording import count, moment, numbers, plain
 
 Labels = Sequence[Any] | np.ndarray | None
+HEADERS = {"value": "value", "lower": "lower limit", "upper": "upper limit"}
 BARE = View(source="", time_name="position", step=None, keys=(), notes=())
 
 
@@ -24,41 +27,48 @@ def method_result(
 ) -> tuple[Digest, Figure]:
     """The `limit` outliers that lie farthest beyond the limits, in words, and the chart of all values."""
     floats = (np.asarray(array, dtype=float) for array in (values, lower, upper))
-    facts = dict(zip(("value", "lower", "upper"), np.broadcast_arrays(*floats), strict=True))
+    facts = dict(zip(HEADERS, np.broadcast_arrays(*floats), strict=True))
     points = pl.DataFrame(facts | {"flagged": np.asarray(flagged, dtype=bool)}).with_row_index("row")
     beyond = pl.max_horizontal(pl.col("value") - pl.col("upper"), pl.col("lower") - pl.col("value"))
     shown = points.filter("flagged").sort(beyond, "row", descending=[True, False], nulls_last=True).head(limit)
     points = points.with_columns(*finite(*facts), panel=0, listed=pl.col("row").is_in(shown["row"].implode()))
     line = thinned(points)
+    marks = points.filter("flagged")
+    places, timeline, joined = _places(pl.concat([line["row"], marks["row"]]).unique().sort(), labels)
+    line, marks, shown = (table.join(places, on="row", maintain_order="left") for table in (line, marks, shown))
 
-    # Labels may be any objects, so only those of the points drawn are looked at.
-    rows = pl.concat([line["row"], points.filter("flagged")["row"]]).unique().sort()
-    own = [row if labels is None else _native(labels[row]) for row in rows]
-    names = [moment(BARE, label) if labels is None or isinstance(label, date) else plain(str(label)) for label in own]
-    dated = all(isinstance(label, date) and label == label for label in own) and own == sorted(own)
-    x = position(pl.Series(own, strict=False)) if dated and own else rows
-    places = pl.DataFrame({"row": rows, "x": x, "name": pl.Series(names, dtype=pl.String)})
-    line, marks, shown = (
-        table.join(places, on="row", maintain_order="left") for table in (line, points.filter("flagged"), shown)
-    )
-
-    timeline = drawings.Timeline("position", date_format(x, None) if dated and own else None)
     targets = shown.select("x", panel=0, place=pl.int_range(pl.len()), end="x")
     tables = {
         "line": line.select("panel", "x", "name", "dot", *facts),
         "marks": marks.select("panel", "x", "name", *facts, kind=pl.lit("outlier"), about=pl.lit("outlier")),
         "focus": targets.clear(),
     }
-    drawing = drawings.limits_chart(timeline, joined=not any(isinstance(label, str) for label in own))
-    figure = within_budget(Figure(drawing, [("", plain(title))], tables, targets), points, available=1)
-
-    cells = zip(shown["name"], *[numbers(shown[name]) for name in facts], strict=True)
-    headers, figures = ["outlier", "value", "lower limit", "upper limit"], [False, True, True, True]
-    section = Section(
-        "", headers, figures, [Row(list(row)) for row in cells], left_out(marks.height - limit, "weaker outlier")
-    )
+    drawn = Figure(drawings.limits_chart(timeline, joined), [("", plain(title))], tables, targets)
+    columns = [("outlier", False, shown["name"].to_list())]
+    columns += [(header, True, numbers(shown[name])) for name, header in HEADERS.items()]
+    section = tabulated(columns, remarks=left_out(marks.height - limit, "weaker outlier"))
     found = count(marks.height, "outlier") if marks.height else "No outliers"
-    return Digest(title, [section], f"{found} among {count(points['value'].count(), 'value')}."), figure
+    verdict = f"{found} among {count(points['value'].count(), 'value')}."
+    return Digest(title, [section], verdict), within_budget(drawn, points, available=1)
+
+
+def _places(rows: pl.Series, labels: Labels) -> tuple[pl.DataFrame, Timeline, bool]:
+    """The `x` and `name` of some rows, their axis, and whether they have an order that a line may follow.
+
+    Labels may be any objects, so only those of the points drawn are looked at. Dates in order make a time axis.
+    """
+    own = [row if labels is None else _native(labels[row]) for row in rows]
+    # pandas' missing time is a date that differs from itself.
+    dates = [isinstance(label, date) and label == label for label in own]
+    names = [
+        moment(BARE, label) if is_date or (isinstance(label, Integral) and label == row) else plain(str(label))
+        for label, is_date, row in zip(own, dates, rows, strict=True)
+    ]
+    dated = any(dates) and all(dates) and own == sorted(own)
+    x = position(pl.Series(own, strict=False)) if dated else rows
+    places = pl.DataFrame({"row": rows, "x": x, "name": pl.Series(names, dtype=pl.String)})
+    timeline = Timeline("position", date_format(x, None) if dated else None)
+    return places, timeline, not any(isinstance(label, str) for label in own)
 
 
 def _native(label: Any) -> Any:
