@@ -94,6 +94,13 @@ def test_any_column_name_works(name, role):
     assert explain(table, day(139), segments=key, **roles).causes.row(0)[0] == "a"
 
 
+def test_a_key_with_no_name_works():
+    table = stacked(a=traffic(factors={50: 0.1}), b=traffic(seed=1)).rename({"page": ""})
+    for result in scan(table, by=""), scan(table, segments="", every="day"):
+        assert result.incidents["_"].to_list() == ["a"] and "20 Feb" in repr(result)
+        assert result.clean().columns == [*table.columns, "visits_original"]
+
+
 def test_a_name_like_ours_gets_an_underscore():
     table = stacked("kind", a=traffic(factors={9: 5})).with_columns(kind_=pl.lit(1))
     assert scan(table, value="visits", by=["kind", "kind_"]).incidents.columns[:5] == [

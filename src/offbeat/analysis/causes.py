@@ -22,7 +22,7 @@ ALLOWANCE = 20
 PERSISTENCE = 0.4
 """The part of the noise that lasts from period to period, and so does not average out over the window."""
 LEAST_PART = 0.05
-"""A cause that moves less than this share of what the largest moves is left over."""
+"""A cause that moves less than this share of the gap, or of what the largest cause moves, is left over."""
 MOST_CAUSES = 10
 OUTAGE = 0.1
 
@@ -69,7 +69,8 @@ def causes_of(found: Site, metric: Metric, settings: Settings) -> tuple[pl.DataF
         metric=pl.lit(metric.name), event=pl.when(pl.Series(is_excused)).then(pl.lit(event, pl.String))
     )
     size = pl.col("impact").abs()
-    causes = causes.filter(size >= LEAST_PART * size.max().over("site")).sort("site", -size, "node")
+    is_large = size >= LEAST_PART * pl.max_horizontal(size.max().over("site"), pl.Series(np.abs(gaps[sites])))
+    causes = causes.filter(is_large).sort("site", -size, "node")
     causes = causes.filter(pl.int_range(pl.len()).over("site") < MOST_CAUSES)
     summary = pl.DataFrame(
         {"node": totals, "actual": actual[totals], "expected": actual[totals] - gaps, "impact": gaps}

@@ -53,7 +53,7 @@ def cleaned(
         if how == "drop":
             kept[rows] = False
         elif len(rows):
-            changed[name] = _replaced(bare(frame[name]), rows, values, "spread" if is_summed else how).alias(name)
+            changed[name] = _replaced(bare(frame[name]), rows, values, "spread" if is_summed else how)
     return _rewritten(source, frame, changed, kept)
 
 
@@ -112,8 +112,8 @@ def _rewritten(table: Table, frame: pl.DataFrame, changed: dict[str, pl.Series],
     metrics = [metric.name for metric in table.metrics]
     originals = dict(zip(metrics, result_names([f"{name}_original" for name in metrics], frame.columns), strict=True))
     if table.pandas is None:
-        columns = [changed.get(column.name, column) for column in frame]
-        return pl.DataFrame([*columns, *(frame[name].alias(new) for name, new in originals.items())]).filter(kept)
+        columns = frame.to_dict() | changed | {new: frame[name] for name, new in originals.items()}
+        return pl.DataFrame(columns).filter(kept)
 
     given = table.pandas
     result = given.to_frame(UNNAMED if given.name is None else given.name).copy() if given.ndim == 1 else given.copy()

@@ -30,8 +30,8 @@ LARGE_SEGMENTS = 100
 """This many of the largest segments get equal parts of that, and about half of it. Smaller ones get ever less."""
 RISE_CAUTION = 1.35
 """A check spends its larger allowance on falls: a segment's rise has to pass its band by this factor."""
-MAJOR_SHARE = 0.02
-"""A segment's incident is major only if it moves this share of the total."""
+MAJOR_SHARE, MAJOR_SPAN = 0.05, 7
+"""A segment's incident is major only if, within this many periods, it moves this share of one period's total."""
 RAMP_UP = 28
 """For this many periods after its launch, a segment is expected to grow."""
 
@@ -195,7 +195,8 @@ def _settled(segments: Segments, launches: pl.DataFrame, found: pl.DataFrame) ->
     causes = both[settled.causes]
     nodes, start = causes["series"].to_numpy(), causes["c_start"].to_numpy()
     whole = np.nan_to_num(np.abs(tops[lattice.sites[nodes], start]))
-    moved = np.abs(changes.actual - changes.expected)[settled.causes]
+    lengths = np.minimum(changes.stop - changes.start, MAJOR_SPAN)
+    moved = (np.abs(changes.actual - changes.expected) * lengths)[settled.causes]
     causes = causes.with_columns(
         major=pl.col("major") & pl.Series((lattice.cuts[nodes] == 0) | (moved >= MAJOR_SHARE * whole)),
         # A holiday moves whole countries, devices and folders, but is no reason for one page to stand out.

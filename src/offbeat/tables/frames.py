@@ -151,4 +151,4 @@ def bare(column: pl.Series) -> pl.Series:
 
 def pick(frame: pl.DataFrame, names: Any) -> pl.DataFrame:
     """These columns, taken by their exact names: `select` would read a name like `^.*$` as a pattern."""
-    return pl.DataFrame([frame[name] for name in names])
+    return pl.DataFrame({name: frame[name] for name in names})

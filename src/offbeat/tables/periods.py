@@ -62,7 +62,13 @@ def summed(table: Table, every: str | None) -> Periods:
     averaged = [repr(metric.name) for metric in table.metrics if not (metric.adds_up or metric.per)]
     note = f"Rows were summed by {unit}" + (", from Monday" if unit == "week" else "")
     note += f", and {', '.join(averaged)} averaged." if averaged else "."
-    result = replace(table, frame=pl.DataFrame(frame), whole=None, kept=None, notes=(*table.notes, note))
+    result = replace(
+        table,
+        frame=pl.DataFrame({column.name: column for column in frame}),
+        whole=None,
+        kept=None,
+        notes=(*table.notes, note),
+    )
     places = rows.join(sums.with_row_index(), ["cell", "period"], "left", maintain_order="left")["index"].to_numpy()
     return Periods(result, table, places, partial.fill_null(False).to_numpy(), sums["is_log"].to_numpy(), step)
 

@@ -149,7 +149,7 @@ def result_names(names: Sequence[str], ours: Iterable[str]) -> tuple[str, ...]:
     ours, renamed = set(ours), []
     for name in names:
         new = name
-        while new in ours or new in renamed or (new != name and new in names):
+        while not new or new in ours or new in renamed or (new != name and new in names):
             new += "_"
         renamed.append(new)
     return tuple(renamed)
