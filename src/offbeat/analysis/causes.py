@@ -126,7 +126,7 @@ def _moved(found: Site, sums: Sums, volumes: Floats) -> pl.DataFrame:
 
     def changes(which: Integers, actual: Floats, expected: Floats, below: Floats, above: Floats) -> Changes:
         start = np.zeros(len(which), int)
-        return Changes(which, start, start + 1, start > 0, actual, expected, below, above)
+        return Changes(which, start, start + 1, start > 0, actual, expected, below, above, start > 0)
 
     most = 2 * MOST_CAUSES * lattice.totals
     ordinary = attribute(changes(nodes, *(block[:, 0] for block in sums[:4])), lattice, volumes, most=most)

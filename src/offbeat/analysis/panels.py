@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from offbeat.model import KINDS, Detection, detect, detect_unordered
+from offbeat.model import KINDS, Detection, Peers, detect, detect_unordered
 from offbeat.tables.clock import DAY
 from offbeat.tables.events import Calendar
 from offbeat.tables.grid import MONTH_SECONDS, Grid, Mask
@@ -127,6 +127,7 @@ def judge(
     partial: Mask | bool,
     settings: Settings,
     false_alarms: float | Floats,
+    peers: Peers | None = None,
 ) -> Panel:
     """Run the model on the complete periods, keeping known events and the window out of its baseline."""
     values, weights = measured
@@ -154,6 +155,7 @@ def judge(
             false_alarms=false_alarms,
             weights=weights,
             held_out=held_out,
+            peers=None if stretch is not None else peers,
         )
         fit = fit if stretch is None else _stretched(fit, judged, stretch)
     return Panel(grid, metric, values, weights, incomplete, events, window, fit, settings.calendar)

@@ -15,6 +15,7 @@ from offbeat.analysis.findings import ECHOES, Findings
 from offbeat.analysis.panels import SHIFTS, Panel, Settings, judge
 from offbeat.analysis.remarks import Remark
 from offbeat.errors import InputError
+from offbeat.model import Peers, forecast
 from offbeat.reading import listing
 from offbeat.tables.groups import Integers, batches
 from offbeat.tables.metrics import Metric
@@ -24,12 +25,12 @@ from offbeat.tables.table import Floats, Table, rate
 
 Answer = TypeVar("Answer")
 
-SCAN_ALLOWANCE, CHECK_ALLOWANCE = 4, 200
+SCAN_ALLOWANCE, CHECK_ALLOWANCE = 4, 1100
 """All of a site's segments together get the false alarms of this many single series."""
 LARGE_SEGMENTS = 100
-"""This many of the largest segments get equal parts of that, and about half of it. Smaller ones get ever less."""
-RISE_CAUTION = 1.35
-"""A check spends its larger allowance on falls: a segment's rise has to pass its band by this factor."""
+"""This many of the largest segments get equal parts of that, and most of it. Smaller ones get ever less."""
+STEEP_FALL, CAUTION = 0.4, {"c_below": 1.25, "c_above": 1.7}
+"""A check's larger allowance is for falls this steep. Other changes in a segment must pass its band by a factor."""
 MAJOR_SHARE, MAJOR_SPAN = 0.05, 7
 """A segment's incident is major only if, within this many periods, it moves this share of one period's total."""
 RAMP_UP = 28
@@ -49,17 +50,39 @@ class Segments:
     def sums(self) -> tuple[Floats, Floats | None]:
         return self.site.sums(self.metric)
 
+    @cached_property
+    def peers(self) -> Peers | None:
+        """For a check of counts, what each value of a dimension is expected to do, given its family."""
+        (counts, weights), lattice = self.sums, self.site.lattice
+        if not self.settings.last or weights is not None:
+            return None
+        peers = Peers(np.full(counts.shape, np.nan, np.float32), np.zeros((len(counts), 1)))
+        for total in range(lattice.totals):
+            panel = self._panel(np.array([total]))
+            assert panel.window is not None
+            asked = panel.window[0] & ~np.isnan(counts[total])
+            past = ~np.isnan(counts[total]) & ~panel.incomplete[0] & (np.cumsum(panel.window[0]) == 0)
+            past &= True if panel.events is None else panel.events[0] < 0
+            for family in np.unique(lattice.families[(lattice.sites == total) & (lattice.families >= 0)]):
+                members = lattice.families == family
+                found = forecast(counts[members], past, asked)
+                peers.expected[members], peers.relative[members] = found.expected, found.relative
+        return peers
+
     def each(self, nodes: Integers, ask: Callable[[Panel], Answer]) -> list[Answer]:
-        (tops, weights), found = self.sums, self.site
+        peers = self.peers
 
         def work(batch: Integers) -> Answer:
             some = nodes[batch]
-            measured = (tops[some], None) if weights is None else (rate(tops[some], weights[some]), weights[some])
-            partial = found.partial[found.lattice.sites[some]]
-            grid, asked = found.grid(some), self.false_alarms[some]
-            return ask(judge(found.table, grid, self.metric, measured, partial, self.settings, asked))
+            return ask(self._panel(some, peers and Peers(peers.expected[some], peers.relative[some])))
 
-        return parallel.run(work, batches(np.full(len(nodes), tops.shape[1])))
+        return parallel.run(work, batches(np.full(len(nodes), self.sums[0].shape[1])))
+
+    def _panel(self, nodes: Integers, peers: Peers | None = None) -> Panel:
+        (tops, weights), found = self.sums, self.site
+        measured = (tops[nodes], None) if weights is None else (rate(tops[nodes], weights[nodes]), weights[nodes])
+        grid, partial = found.grid(nodes), found.partial[found.lattice.sites[nodes]]
+        return judge(found.table, grid, self.metric, measured, partial, self.settings, self.false_alarms[nodes], peers)
 
 
 def summable(table: Table) -> tuple[list[Metric], list[Remark]]:
@@ -80,7 +103,8 @@ def budgets(found: Site, false_alarms: float, allowance: float) -> Floats:
     ranks = pl.DataFrame({"site": lattice.sites, "share": lattice.shares}).select(
         pl.col("share").rank("min", descending=True).over("site")
     )
-    claims = np.minimum(LARGE_SEGMENTS / ranks.to_series().to_numpy(), 1) ** 2 * (lattice.cuts > 0)
+    standing = np.minimum(LARGE_SEGMENTS / ranks.to_series().to_numpy(), 1)
+    claims = np.maximum(standing**8, standing / 20) * (lattice.cuts > 0)
     shares = claims / np.maximum(np.bincount(lattice.sites, claims), 1e-300)[lattice.sites]
     return false_alarms * np.where(
         lattice.cuts > 0, np.minimum(allowance * shares, max(allowance / LARGE_SEGMENTS, 1)), 1
@@ -150,7 +174,8 @@ def _changes(panel: Panel) -> pl.DataFrame:
         is_shift, size / 4, np.minimum(np.where(actual < expected, expected - lower, upper - expected), 0.99 * size)
     )
     below, above = np.where(actual < expected, band, np.inf), np.where(actual < expected, np.inf, band)
-    changes = Changes(panel.grid.series[found.series], found.start, stop, is_shift, actual, expected, below, above)
+    is_net = fit.with_peers[found.series, found.start]
+    changes = Changes(panel.grid.series[found.series], found.start, stop, is_shift, actual, expected, below, above, is_net)
     return panel.incidents(_as_columns(changes))
 
 
@@ -172,7 +197,7 @@ def _launches(segments: Segments) -> pl.DataFrame:
     early = np.minimum(start[:, None] + np.arange(SHIFT_SPAN), tops.shape[1] - 1)
     level = np.nan_to_num(tops[nodes[:, None], early]).mean(axis=1) * (weights is None)
     nothing = np.zeros(len(nodes))
-    changes = Changes(nodes, start, start + SHIFT_SPAN, nothing == 0, level, nothing, nothing, nothing)
+    changes = Changes(nodes, start, start + SHIFT_SPAN, nothing == 0, level, nothing, nothing, nothing, nothing > 0)
     return _as_columns(changes).with_columns(series="c_node")
 
 
@@ -183,7 +208,8 @@ def _settled(segments: Segments, launches: pl.DataFrame, found: pl.DataFrame) ->
     nodes = found["series"].to_numpy()
     is_young = (firsts[nodes] > firsts[lattice.sites[nodes]]) & (found["c_start"].to_numpy() < firsts[nodes] + RAMP_UP)
     if segments.settings.last:
-        found = found.with_columns(found["c_above"] * np.where(lattice.cuts[nodes] > 0, RISE_CAUTION, 1))
+        is_mild = pl.Series(lattice.cuts[nodes] > 0) & (pl.col("c_actual") > (1 - STEEP_FALL) * pl.col("c_expected"))
+        found = found.with_columns(pl.col(band) * pl.when(is_mild).then(by).otherwise(1) for band, by in CAUTION.items())
     found = found.filter(~(pl.Series(is_young) & (found["actual"] > found["expected"])))
     both = pl.concat([launches, found], how="diagonal")
     changes = Changes(*(both[f"c_{field.name}"].to_numpy() for field in fields(Changes)))

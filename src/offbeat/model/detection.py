@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from offbeat.methods.arrays import Flags, Floats, quietly
 from offbeat.model.fit import Fit, fit
 from offbeat.model.incidents import Incidents, Points, describe, find_stretches
+from offbeat.model.peers import Peers, among_peers
 from offbeat.model.rhythm import Rhythm, rhythm_of
 from offbeat.model.series import Series, prepare
 from offbeat.model.unordered import fit_unordered
@@ -45,6 +46,8 @@ class Detection:
     seasons: dict[str, Flags]
     """Per row: whether it has the "daily", "weekly" or "yearly" pattern, or that of the given "period"."""
     incidents: Incidents
+    with_peers: Flags
+    """Where the expected value already follows whatever moved the peers."""
 
 
 def detect(
@@ -55,12 +58,14 @@ def detect(
     false_alarms: float | Floats = FALSE_ALARMS,
     weights: Floats | None = None,
     held_out: Flags | None = None,
+    peers: Peers | None = None,
 ) -> Detection:
     """Find the spikes, drops, outages and shifts in each row of a regular grid, given its trend and seasons.
 
     `step` is in seconds, or None for a counter; `period` replaces the cycles that follow from it. `false_alarms`, one
     number or one per row, counts per year, or per 365 steps if they are longer than a day. With `weights` the values
     are rates and the weights their denominators. Points that are `held_out` are judged, but inform nothing.
+    `peers` sharpens the verdict where a `forecast` from similar series is to hand.
 
     NaN, or a weight of zero, is a gap. Infinity is flagged and left out of the estimates. No row's result depends on
     the other rows. The model is described in docs/model.md.
@@ -72,7 +77,12 @@ def detect(
     ([22], [110.0])
     """
     rhythm = rhythm_of(step, period)
-    return _judge(lambda series, tail: fit(series, rhythm, tail), values, weights, held_out, rhythm, false_alarms, True)
+
+    def model(series: Series, tail: Block) -> Fit:
+        alone = fit(series, rhythm, tail)
+        return alone if peers is None else among_peers(alone, series, tail, peers)
+
+    return _judge(model, values, weights, held_out, rhythm, false_alarms, True)
 
 
 def detect_unordered(
@@ -123,6 +133,7 @@ def _judge(
         stretches = row, column, column, np.zeros(len(row), bool)
     incidents, marks = describe(points, stretches, fitted.shifts, rhythm.per_year)
     seasons = {name: rows[:, 0] for name, rows in fitted.seasons.items()}
+    pooled = np.broadcast_to(fitted.with_peers, values.shape)
     return Detection(
-        expected, lower, upper, score, trend, expected - trend, flagged, marks, judged[:, 0], seasons, incidents
+        expected, lower, upper, score, trend, expected - trend, flagged, marks, judged[:, 0], seasons, incidents, pooled
     )

@@ -32,6 +32,7 @@ class Fit:
     shifts: Shifts
     astray: Block
     """1 or -1 at points that are too high or too low as a run, whatever the band says of each; else 0."""
+    with_peers: Flags | bool = False
 
 
 def fit(series: Series, rhythm: Rhythm, tail: Block) -> Fit:

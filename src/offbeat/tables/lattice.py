@@ -43,6 +43,8 @@ class Lattice:
     """Whether a node is one value of one dimension, such as a single page."""
     is_page: Mask
     """Whether a node lies within a single URL."""
+    families: Integers
+    """A number that the values of one dimension share, within a site and a top folder; -1 for other nodes."""
     skipped: int
     """How many values of a dimension are too small to judge alone."""
 
@@ -79,6 +81,8 @@ class _Level:
     """Each leaf's place in `labels`, or -1."""
     is_value: bool
     is_page: bool
+    folders: Integers | None = None
+    """For URLs, the code of each leaf's top folder."""
 
 
 Cut = tuple[_Level | None, ...]
@@ -118,6 +122,7 @@ def lattice(table: Table, sizes: list[Floats], most: int, least: float = LEAST_S
         shares=nodes["share"].to_numpy(),
         is_value=nodes["is_value"].to_numpy(),
         is_page=nodes["is_page"].to_numpy(),
+        families=nodes.select(pl.when("is_value").then(pl.struct("cut", "site", "folder").rank("dense").cast(int)).otherwise(-1)).to_series().to_numpy(),
         skipped=found.filter("is_distinct", "is_value", kept=False).height,
     )
 
@@ -145,6 +150,7 @@ def _split(
     }
     facts = pl.DataFrame({"share": shares.astype(float), "mark": marks.astype(float), "site": site[a_leaf], **labels})
     return segments, facts.with_columns(
+        folder=pl.Series(levels[0].folders[a_leaf]) if levels and levels[0].folders is not None else pl.lit(0, pl.Int64),
         is_large=pl.col("share") >= (LEAST_COMBINED_SHARE if len(levels) > 1 else least),
         is_value=len(levels) == 1 and levels[0].is_value,
         is_page=any(level.is_page for level in levels),
@@ -176,11 +182,9 @@ def _levels(column: pl.Series) -> list[_Level]:
         column = column.cast(pl.String).fill_null(NOT_SET).replace("", NOT_SET)
     labels, codes = _coded(column)
     folders = _folders(labels) if labels.dtype == pl.String else []
-    levels = [_Level(labels, codes, is_value=True, is_page=bool(folders))]
-    for folder in folders:
-        names, places = _coded(folder)
-        levels += [_Level(names, places[codes], is_value=False, is_page=False)] if len(names) else []
-    return levels
+    coded = [(names, places[codes]) for names, places in map(_coded, folders) if len(names)]
+    values = _Level(labels, codes, is_value=True, is_page=bool(folders), folders=coded[0][1] if coded else None)
+    return [values, *(_Level(names, places, is_value=False, is_page=False) for names, places in coded)]
 
 
 def _coded(column: pl.Series) -> tuple[pl.Series, Integers]:
