@@ -219,3 +219,8 @@ def test_a_week_that_the_export_cuts_short_is_not_judged(tmp_path):
     (export := tmp_path / "weeks.csv").write_text("\n".join(lines_of_file))
     result = scan(export)
     assert lines(result) == [] and noted(result, "incomplete", "2024-08-04")
+
+
+def test_a_single_empty_weekend_is_no_outage():
+    assert lines(offbeat.scan(traffic(10, factors={5: 0, 6: 0}))) == []
+    assert lines(offbeat.scan(traffic(10, factors={2: 0})), "start") == [(day(2),)]

@@ -17,11 +17,11 @@ from offbeat.tables.metrics import Metric
 from offbeat.tables.site import Site
 from offbeat.tables.table import Floats, rate
 
-ALLOWANCE = 20
+ALLOWANCE = 40
 """Whoever asks about a period has a reason to, so segments share more false alarms than in a scan."""
 PERSISTENCE = 0.4
 """The part of the noise that lasts from period to period, and so does not average out over the window."""
-LEAST_PART = 0.05
+LEAST_PART = 0.025
 """A cause that moves less than this share of the gap, or of what the largest cause moves, is left over."""
 MOST_CAUSES = 10
 OUTAGE = 0.1

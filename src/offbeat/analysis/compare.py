@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial, reduce
 from inspect import signature
 from itertools import chain
+from operator import setitem
 from typing import Any
 
 import numpy as np
@@ -103,28 +104,27 @@ class Comparison(Result):
         names = result_names(table.by + table.labels, _OURS)
         self._keys, self._labels = names[: len(table.by)], names[len(table.by) :]
 
-    def _samples(self, series: Integers) -> tuple[dict[str, Sample], Any, Any]:
-        """Each metric's block, the cells of a flattened block that are no padding, and their rows in the table."""
+    def _samples(self, series: Integers) -> tuple[dict[str, Sample], Callable[[Floats, Floats], None]]:
+        """Each metric's block, and a way to store a block of results at the same rows of an array."""
         table, sizes = self._table, self._table.groups.sizes[series]
         rows = table.in_time_order(series)
-        blocks = {metric: table.numbers(metric, rows).reshape(len(series), -1) for metric in self._z}
+        blocks = {metric: table.numbers(metric, rows) for metric in self._z}
         if sizes.min() == sizes.max():
             samples = {metric: Sample(block) for metric, block in blocks.items()}
-            return samples, slice(None), rows if isinstance(rows, slice) else rows.ravel()
+            return samples, lambda to, block: np.copyto(rows(to), block) if callable(rows) else setitem(to, rows, block)
         real = np.arange(sizes.max()) < sizes[:, None]
-        samples = {
-            metric: Sample(np.where(real, block, np.nan), sizes.astype(np.intp)) for metric, block in blocks.items()
-        }
-        return samples, real.ravel(), np.asarray(rows)[real]
+        lengths, places = sizes.astype(np.intp), np.asarray(rows)[real]
+        samples = {metric: Sample(np.where(real, block, np.nan), lengths) for metric, block in blocks.items()}
+        return samples, lambda to, block: setitem(to, places, block[real])
 
     def _judge(self, series: Integers) -> list[Remark]:
-        (samples, cells, rows), remarks = self._samples(series), []
+        (samples, store), remarks = self._samples(series), []
         for metric, sample in samples.items():
             for name, options in self._methods.items():
                 verdict = METHODS[name](sample, **options)
-                self._flags[metric][name][rows] = verdict.flagged.ravel()[cells]
+                store(self._flags[metric][name], verdict.flagged)
                 remarks += [Remark(text, metric, series[failed]) for text, failed in verdict.doubts.items()]
-            self._z[metric][rows] = sample.z.ravel()[cells]
+            store(self._z[metric], sample.z)
         return remarks
 
     def _summarise(self, series: Integers) -> list[Floats]:
@@ -167,8 +167,8 @@ class Comparison(Result):
             ]
             with parallel.using(self._threads if height > BATCH_CELLS else 1):
                 made = chain.from_iterable(parallel.run(lambda make: make(), makers))
-            name = pl.Series("metric", [metric]).new_from_index(0, height)
-            parts.append(pl.DataFrame([*leading, name, *made, *([] if self._events is None else [self._events])]))
+            points = pl.DataFrame([*leading, *made, *([] if self._events is None else [self._events])])
+            parts.append(points.insert_column(len(leading), pl.lit(metric).alias("metric")))
         return pl.concat(parts)
 
     @cached_property
@@ -210,7 +210,9 @@ class Comparison(Result):
 
 def _numbers(column: pl.Series) -> list[pl.Series]:
     """Floats with null for NaN, without a copy of a column that has none."""
-    floats = column.cast(pl.Float64)
+    # NumPy asks the system for large pages, and so fills a new array in a fraction of Polars' time.
+    is_plain = column.dtype == pl.Int64 and not column.has_nulls() and column.n_chunks() == 1
+    floats = pl.Series(column.name, column.to_numpy().astype(float)) if is_plain else column.cast(pl.Float64)
     return [floats.fill_nan(None) if column.dtype.is_float() and math.isnan(floats.sum()) else floats]
 
 

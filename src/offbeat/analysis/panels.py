@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from offbeat.model import KINDS, Detection, Peers, detect, detect_unordered
-from offbeat.tables.clock import DAY
+from offbeat.tables.clock import DAY, weekday
 from offbeat.tables.events import Calendar
 from offbeat.tables.grid import MONTH_SECONDS, Grid, Mask
 from offbeat.tables.groups import Integers
@@ -143,7 +143,7 @@ def judge(
         usable &= starts < settings.window[1]
         window = usable & (stops > settings.window[0])
     held_out = window if events is None else (events >= 0) | (False if window is None else window)
-    judged = np.where(usable, values, np.nan)
+    judged = np.where(usable & ~_closed_weekend(grid, values), values, np.nan)
     if table.time is None and settings.period is None and window is None:
         fit = detect_unordered(judged, false_alarms=false_alarms, weights=weights)
     else:
@@ -177,6 +177,15 @@ def _unfinished(table: Table, grid: Grid, now: int) -> Mask:
         unfinished[:, 0] |= (grid.origins < opening) & (opening < grid.ticks(lines, np.ones_like(last)))
         unfinished[lines, last] |= (start < closing + DAY) & (closing + DAY < stop)
     return unfinished
+
+
+def _closed_weekend(grid: Grid, values: Floats) -> Mask | bool:
+    """The empty weekend of a history too short to hold another. It is more likely a closed office than an outage."""
+    if not (grid.step.seconds and 0 < grid.step.size <= DAY) or grid.lengths.min() * grid.step.size >= 14 * DAY:
+        return False
+    at_weekend = (weekday(grid.bounds()[0]) >= 5) & ~np.isnan(values)
+    is_short = (grid.lengths * grid.step.size < 14 * DAY) & (at_weekend.sum(axis=1) * grid.step.size <= 2 * DAY)
+    return at_weekend & (is_short & ~(at_weekend & (values != 0)).any(axis=1) & (at_weekend.sum(axis=1) > 1))[:, None]
 
 
 def _known_events(grid: Grid, calendar: Calendar) -> Integers | None:

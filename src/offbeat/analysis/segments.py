@@ -175,7 +175,9 @@ def _changes(panel: Panel) -> pl.DataFrame:
     )
     below, above = np.where(actual < expected, band, np.inf), np.where(actual < expected, np.inf, band)
     is_net = fit.with_peers[found.series, found.start]
-    changes = Changes(panel.grid.series[found.series], found.start, stop, is_shift, actual, expected, below, above, is_net)
+    changes = Changes(
+        panel.grid.series[found.series], found.start, stop, is_shift, actual, expected, below, above, is_net
+    )
     return panel.incidents(_as_columns(changes))
 
 
@@ -209,7 +211,9 @@ def _settled(segments: Segments, launches: pl.DataFrame, found: pl.DataFrame) ->
     is_young = (firsts[nodes] > firsts[lattice.sites[nodes]]) & (found["c_start"].to_numpy() < firsts[nodes] + RAMP_UP)
     if segments.settings.last:
         is_mild = pl.Series(lattice.cuts[nodes] > 0) & (pl.col("c_actual") > (1 - STEEP_FALL) * pl.col("c_expected"))
-        found = found.with_columns(pl.col(band) * pl.when(is_mild).then(by).otherwise(1) for band, by in CAUTION.items())
+        found = found.with_columns(
+            pl.col(band) * pl.when(is_mild).then(by).otherwise(1) for band, by in CAUTION.items()
+        )
     found = found.filter(~(pl.Series(is_young) & (found["actual"] > found["expected"])))
     both = pl.concat([launches, found], how="diagonal")
     changes = Changes(*(both[f"c_{field.name}"].to_numpy() for field in fields(Changes)))

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from offbeat.methods.arrays import Floats, Integers, pick, pieces, quietly, row_sums
+from offbeat import parallel
+from offbeat.methods.arrays import Floats, Integers, pick, quietly, row_sums
 
 MAD_TO_SIGMA = 1.4826
 MEAN_AD_TO_SIGMA = 1.253314
+SIFTED = 1 << 18
 PROBE_SIZE = 1 << 16
 
 
@@ -59,14 +61,17 @@ def select(row: Floats, n: int, rank: float) -> Floats:
     probe = np.sort(np.append(probe[~np.isnan(probe)], [-np.inf, np.inf]))
     middle, margin = len(probe) * rank / max(n, 1), 2 * np.sqrt(len(probe)) + 1  # Four standard errors, at least.
     low, high = probe.take([int(middle - margin), int(middle + margin)], mode="clip")
-    below, within, near = 0, 0, []
-    for piece in pieces(len(row)):
+
+    def sift(piece: slice) -> tuple[int, int, Floats]:
         under = row[piece] < low
         inside = under ^ (row[piece] <= high)
-        below += int(np.count_nonzero(under))
-        within += int(np.count_nonzero(inside))
-        if low < high:
-            near.append(row[piece].compress(inside))
+        kept = row[piece].compress(inside) if low < high else row[:0]
+        return int(np.count_nonzero(under)), int(np.count_nonzero(inside)), kept
+
+    unders, insides, near = zip(
+        *parallel.run(sift, [slice(i, i + SIFTED) for i in range(0, len(row), SIFTED)]), strict=True
+    )
+    below, within = sum(unders), sum(insides)
     if not below <= ranks[0] <= ranks[1] < below + within:
         return at_rank(np.sort(row)[None], np.array([rank]))
     ends = np.full(2, low) if low == high else np.sort(np.concatenate(near))[ranks - below]

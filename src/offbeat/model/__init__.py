@@ -4,4 +4,4 @@ from offbeat.model.detection import FALSE_ALARMS, Detection, detect, detect_unor
 from offbeat.model.incidents import KINDS, Incidents
 from offbeat.model.peers import Peers, forecast
 
-__all__ = ["FALSE_ALARMS", "KINDS", "Detection", "Incidents", "Peers", "detect", "forecast", "detect_unordered"]
+__all__ = ["FALSE_ALARMS", "KINDS", "Detection", "Incidents", "Peers", "detect", "detect_unordered", "forecast"]

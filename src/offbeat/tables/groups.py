@@ -1,7 +1,9 @@
 """Which rows belong to which series, and batches of series that fit in a processor's cache."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,6 +12,8 @@ from numpy.typing import NDArray
 from offbeat import parallel
 
 Integers = NDArray[np.integer]
+View = Callable[[NDArray[Any]], NDArray[Any]]
+"""From an array with a value for each row to some series' part of it, in the same memory."""
 
 # A batch and its temporaries should stay in cache, yet be large enough to drown the cost of each NumPy call.
 BATCH_CELLS = 1 << 17
@@ -36,12 +40,14 @@ class Groups:
         rows = self.starts[series, None] + (places * self.stride if self.stride > 1 else places)
         return rows if self.order is None else self.order[rows].astype(np.intp)
 
-    def span(self, series: Integers) -> slice | None:
-        """The rows of these series as one slice, if they lie side by side: reading it copies nothing."""
+    def view(self, series: Integers) -> View | None:
+        """A way to see these series as lines of an array, if they are of one size and lie side by side."""
         first, last = series[0], series[-1]
-        if self.order is None and self.stride == 1 and (np.diff(series) == 1).all():
-            return slice(self.starts[first], self.starts[last] + self.sizes[last])
-        return None
+        if self.order is not None or np.ptp(self.sizes[series]) or (np.diff(series) != 1).any():
+            return None
+        if self.stride > 1:
+            return lambda array: array.reshape(-1, self.stride)[:, first : last + 1].T
+        return lambda array: array[self.starts[first] : self.starts[last] + self.sizes[last]].reshape(len(series), -1)
 
     def batches(self, series: Integers | None = None) -> list[Integers]:
         """All series or some, in batches of much the same size."""

@@ -122,7 +122,11 @@ def lattice(table: Table, sizes: list[Floats], most: int, least: float = LEAST_S
         shares=nodes["share"].to_numpy(),
         is_value=nodes["is_value"].to_numpy(),
         is_page=nodes["is_page"].to_numpy(),
-        families=nodes.select(pl.when("is_value").then(pl.struct("cut", "site", "folder").rank("dense").cast(int)).otherwise(-1)).to_series().to_numpy(),
+        families=nodes.select(
+            pl.when("is_value").then(pl.struct("cut", "site", "folder").rank("dense").cast(int)).otherwise(-1)
+        )
+        .to_series()
+        .to_numpy(),
         skipped=found.filter("is_distinct", "is_value", kept=False).height,
     )
 
@@ -150,7 +154,9 @@ def _split(
     }
     facts = pl.DataFrame({"share": shares.astype(float), "mark": marks.astype(float), "site": site[a_leaf], **labels})
     return segments, facts.with_columns(
-        folder=pl.Series(levels[0].folders[a_leaf]) if levels and levels[0].folders is not None else pl.lit(0, pl.Int64),
+        folder=pl.Series(levels[0].folders[a_leaf])
+        if levels and levels[0].folders is not None
+        else pl.lit(0, pl.Int64),
         is_large=pl.col("share") >= (LEAST_COMBINED_SHARE if len(levels) > 1 else least),
         is_value=len(levels) == 1 and levels[0].is_value,
         is_page=any(level.is_page for level in levels),

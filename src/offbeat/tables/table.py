@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from offbeat.errors import InputError
 from offbeat.tables.clock import HOUR, Clock, may_be_clock_change
 from offbeat.tables.frames import bare, pick, to_pandas
-from offbeat.tables.groups import Groups, Integers, group
+from offbeat.tables.groups import Groups, Integers, View, group
 from offbeat.tables.metrics import Metric
 
 Floats = NDArray[Any]
@@ -58,7 +58,7 @@ class Table:
             self._numbers[name] = (
                 column if plain and column.dtype != pl.Int128 else column.cast(pl.Float64)
             ).to_numpy()
-        return self._numbers[name][rows].astype(np.float64, copy=False)
+        return np.ascontiguousarray(_at(self._numbers[name], rows), np.float64)
 
     def prepare(self) -> None:
         """Convert the columns now, or several threads would each make their own copy."""
@@ -89,18 +89,18 @@ class Table:
         """Rows of `frame` as positions in the table that the user gave."""
         return rows if self.kept is None else self.kept[rows]
 
-    def in_time_order(self, series: Integers) -> slice | Integers:
-        """The rows of some series as in `Groups.rows`, each earliest first: one slice if the table has them so."""
+    def in_time_order(self, series: Integers) -> View | Integers:
+        """The rows of some series as in `Groups.rows`, each earliest first: a view if the table has them so."""
         sizes = self.groups.sizes[series]
         is_even = sizes.min() == sizes.max()
-        rows = (is_even and self.groups.span(series)) or self.groups.rows(series)
+        rows = self.groups.view(series) or self.groups.rows(series)
         if self.time is None:
             return rows
-        instants = self.clock.instants[rows].reshape(len(series), -1)
+        instants = _at(self.clock.instants, rows)
         padding = np.zeros((1, sizes[0]), bool) if is_even else np.arange(instants.shape[1]) >= sizes[:, None]
         if ((instants[:, 1:] > instants[:, :-1]) | padding[:, 1:]).all():
             return rows
-        rows = self.groups.rows(series) if isinstance(rows, slice) else rows
+        rows = self.groups.rows(series) if callable(rows) else rows
         order = np.argsort(np.where(padding, np.iinfo(instants.dtype).max, instants), axis=1)
         order += np.arange(0, order.size, order.shape[1])[:, None]
         rows, instants = rows.take(order), instants.take(order)
@@ -111,7 +111,7 @@ class Table:
     def lines(self, series: Integers) -> Integers:
         """The same, always as a line of rows for each series."""
         rows = self.in_time_order(series)
-        return self.groups.rows(series) if isinstance(rows, slice) else rows
+        return self.groups.rows(series) if callable(rows) else rows
 
     def _refuse_repeats(self, series: Integers, rows: Integers, repeats: NDArray[np.bool_]) -> None:
         line, place = np.nonzero(repeats)
@@ -136,6 +136,10 @@ class Table:
     def hand_back(self, result: pl.DataFrame) -> Any:
         """A result table in the user's own library."""
         return result if self.pandas is None else to_pandas(result, self.pandas, self.time)
+
+
+def _at(array: NDArray[Any], rows: Any) -> NDArray[Any]:
+    return rows(array) if callable(rows) else array[rows]
 
 
 def rate(tops: Floats, weights: Floats) -> Floats:
