@@ -167,8 +167,14 @@ class Comparison(Result):
             ]
             with parallel.using(self._threads if height > BATCH_CELLS else 1):
                 made = chain.from_iterable(parallel.run(lambda make: make(), makers))
-            points = pl.DataFrame([*leading, *made, *([] if self._events is None else [self._events])])
-            parts.append(points.insert_column(len(leading), pl.lit(metric).alias("metric")))
+            # As a frame of its own, the name is stored once and not for every row.
+            name = pl.select(metric=pl.repeat(metric, height))
+            frames = (
+                pl.DataFrame(leading),
+                name,
+                pl.DataFrame([*made, *([] if self._events is None else [self._events])]),
+            )
+            parts.append(pl.concat([frame for frame in frames if frame.width], how="horizontal"))
         return pl.concat(parts)
 
     @cached_property
