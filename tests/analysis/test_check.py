@@ -65,6 +65,13 @@ def test_a_vanished_and_a_halved_page_are_found():
     assert result.incidents.height <= 3
 
 
+def test_a_page_launched_yesterday_is_no_spike():
+    site = simulate_site(pages=20, days=92, seed=3)
+    site = site.filter((pl.col("date") >= day(90)) | (pl.col("page") != "/blog/p000"))
+    result = check(site, value="clicks", segments="page")
+    assert lines(result) == [] and noted(result, "new", "/blog/p000")
+
+
 def test_too_little_history_is_refused():
     with pytest.raises(InputError, match="too little history"):
         check(traffic(3))

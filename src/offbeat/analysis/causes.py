@@ -8,9 +8,10 @@ import polars as pl
 
 from offbeat.analysis.attribution import Changes, attribute
 from offbeat.analysis.coverage import coverage
-from offbeat.analysis.panels import Panel, Settings
+from offbeat.analysis.nodes import Segments, budgets
+from offbeat.analysis.panels import Panel
 from offbeat.analysis.remarks import Remark
-from offbeat.analysis.segments import Segments, budgets
+from offbeat.analysis.settings import Settings
 from offbeat.errors import InputError
 from offbeat.tables.groups import Integers
 from offbeat.tables.metrics import Metric

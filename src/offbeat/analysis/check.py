@@ -14,7 +14,7 @@ from offbeat.analysis.findings import Findings
 from offbeat.analysis.options import ScanOptions, whole
 from offbeat.analysis.remarks import Remark
 from offbeat.analysis.scan import Scan, find
-from offbeat.analysis.setup import load_table, set_up
+from offbeat.analysis.settings import load_table, set_up
 from offbeat.errors import InputError
 from offbeat.tables.clock import DAY, HOUR, SECOND, month_number
 from offbeat.tables.grid import Step

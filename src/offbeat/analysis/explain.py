@@ -11,12 +11,11 @@ import polars as pl
 
 from offbeat import parallel
 from offbeat.analysis.causes import causes_of
+from offbeat.analysis.nodes import summable
 from offbeat.analysis.options import ScanOptions, whole
-from offbeat.analysis.panels import Settings
 from offbeat.analysis.remarks import Remark
 from offbeat.analysis.result import Result, titled
-from offbeat.analysis.segments import summable
-from offbeat.analysis.setup import load_table, set_up
+from offbeat.analysis.settings import Settings, load_table, set_up
 from offbeat.errors import InputError
 from offbeat.report.views import ExplanationView
 from offbeat.tables.clock import DAY

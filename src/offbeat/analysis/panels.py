@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from offbeat.analysis.settings import Settings
 from offbeat.model import KINDS, Detection, Peers, detect, detect_unordered
 from offbeat.tables.clock import DAY, weekday
 from offbeat.tables.events import Calendar
@@ -18,18 +19,6 @@ OUTAGE = KINDS.index("outage")
 SHIFTS = [KINDS.index("shift_up"), KINDS.index("shift_down")]
 EVENT_REACH = 3
 """A shift that starts within this many periods of the user's own event is put down to it."""
-
-
-@dataclass(frozen=True)
-class Settings:
-    period: int | None
-    false_alarms: float
-    calendar: Calendar
-    now: int
-    last: int | None = None
-    """For `check`: how many of the newest periods to judge from earlier ones alone."""
-    window: tuple[int, int] | None = None
-    """For `explain`: the ticks to judge from earlier ones alone."""
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,10 @@ from offbeat import parallel
 from offbeat.analysis.clean import cleaned
 from offbeat.analysis.findings import Findings
 from offbeat.analysis.options import ScanOptions, whole
-from offbeat.analysis.panels import Settings
 from offbeat.analysis.result import Result, titled
 from offbeat.analysis.segments import find_in_segments
 from offbeat.analysis.series import find_in_series
-from offbeat.analysis.setup import load_table, set_up
+from offbeat.analysis.settings import Settings, load_table, set_up
 from offbeat.report.views import ScanView
 from offbeat.tables.grid import Step
 from offbeat.tables.groups import key_ranks

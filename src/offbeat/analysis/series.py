@@ -9,7 +9,8 @@ import polars as pl
 from offbeat import parallel
 from offbeat.analysis.coverage import coverage
 from offbeat.analysis.findings import Findings
-from offbeat.analysis.panels import Panel, Settings, judge
+from offbeat.analysis.panels import Panel, judge
+from offbeat.analysis.settings import Settings
 from offbeat.tables.grid import Grid, grids
 from offbeat.tables.groups import Integers
 from offbeat.tables.metrics import Metric

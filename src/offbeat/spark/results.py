@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
 from offbeat.analysis.remarks import MOST_NAMES, sentences
-from offbeat.analysis.setup import require_two_periods
+from offbeat.analysis.settings import require_two_periods
 from offbeat.errors import InputError
 from offbeat.spark.buckets import BUCKET, SKIPPED, Work
 from offbeat.spark.roles import from_spark

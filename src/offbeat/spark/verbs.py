@@ -12,9 +12,8 @@ from pyspark.sql import DataFrame
 from offbeat.analysis import compare as local_compare
 from offbeat.analysis import scan as local_scan
 from offbeat.analysis.options import ScanOptions, whole
-from offbeat.analysis.panels import Settings
 from offbeat.analysis.result import Result
-from offbeat.analysis.setup import load_table, set_up
+from offbeat.analysis.settings import Settings, load_table, set_up
 from offbeat.spark.buckets import Tables
 from offbeat.spark.results import Comparison, Scan
 from offbeat.spark.source import source

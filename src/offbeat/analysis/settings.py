@@ -1,20 +1,31 @@
 """From the options of `scan`, `check` and `explain` to the periods to judge and the settings to judge them by."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 from offbeat.analysis.options import ScanOptions, whole
-from offbeat.analysis.panels import Settings
 from offbeat.errors import InputError
 from offbeat.model import FALSE_ALARMS
-from offbeat.tables.events import calendar
+from offbeat.tables.events import Calendar, calendar
 from offbeat.tables.periods import Periods, summed
 from offbeat.tables.roles import load
 from offbeat.tables.table import Table
 
 _ROLES = ("value", "time", "by", "segments", "per", "table", "dayfirst", "decimal")
+
+
+@dataclass(frozen=True)
+class Settings:
+    period: int | None
+    false_alarms: float
+    calendar: Calendar
+    now: int
+    last: int | None = None
+    """For `check`: how many of the newest periods to judge from earlier ones alone."""
+    window: tuple[int, int] | None = None
+    """For `explain`: the ticks to judge from earlier ones alone."""
 
 
 def load_table(data: Any, options: ScanOptions) -> Table:
