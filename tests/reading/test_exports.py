@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 import xlsxwriter
-from charset_normalizer import from_bytes
 from polars.testing import assert_frame_equal
 
 import offbeat
@@ -63,7 +62,7 @@ def test_options_settle_the_ambiguous_exports():
 
 
 def rows_of(name):
-    text = str(from_bytes((EXPORTS / name).read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best())
+    text = delimited.decode((EXPORTS / name).read_bytes())
     separator = max(",;\t", key=lambda mark: text.count(mark) * (1 if mark == "," else 2))
     return list(csv.reader(io.StringIO(text.removeprefix("sep=,\n")), delimiter=separator))
 

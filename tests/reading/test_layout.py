@@ -208,3 +208,9 @@ def test_a_header_under_a_row_of_segments():
 def test_a_year_that_python_cannot_hold_is_a_stray():
     with pytest.raises(InputError, match="line 2 has '0000-01-01'"):
         table("date,page,n\n0000-01-01,a,1\n,b,2\n2024-01-01,c,3\n2024-01-02,c,3")
+
+
+@pytest.mark.parametrize("label", ["Total\xa0: compte", "전체: 계정", "Összesen: fiók"])
+def test_daily_totals_in_other_languages_are_left_out(label):
+    rows = [f"2024-02-0{day},{name},{clicks}" for name, clicks in (("A", 2), ("B", 3), (label, 5)) for day in (5, 6)]
+    assert table("\n".join(["Day,Campaign,Clicks", *rows]))["Clicks"].sum() == 10

@@ -271,3 +271,14 @@ def test_columns_named_like_patterns(column, name):
     for source in (text, *map(io.BytesIO, files)):
         table = read(source, value=frame.columns[2])
         assert (table.columns, table.rows()) == (frame.columns, frame.rows())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("form", ["€{}.00", "{},00\xa0€", "{},5 €"])
+@pytest.mark.parametrize("length", [7, 31, 90])
+def test_text_that_is_no_prose_is_decoded_all_the_same(length, form, encoding):
+    costs = range(800, 800 + length)
+    text = "Käufe;Cost\n" + "".join(f"{cost % 7};{form.format(cost)}\n" for cost in costs)
+    table = read(io.BytesIO(text.encode(encoding)))
+    assert table.columns == ["Käufe", "Cost"]
+    assert table["Cost"].cast(pl.Int64).to_list() == list(costs)

@@ -9,7 +9,7 @@ import pytest
 from babel.dates import format_date
 
 from offbeat import InputError, read
-from offbeat.reading import read_file
+from offbeat.reading import metric_columns, read_file
 
 
 def column(cells, name="x", separator=",", above="", **options):
@@ -36,6 +36,8 @@ def column(cells, name="x", separator=",", above="", **options):
         (["US$1,200.50", "-$3", "$-4", "($5.25)", "−6"], [1200.5, -3, -4, -5.25, -6]),
         (["R$ 1.200,50", "12,00 €", "9 zł", "Rp. 5", "kr. 7,5"], [1200.5, 12, 9, 5, 7.5]),
         (["INR1,200", "¥300", "400円"], [1200, 300, 400]),
+        (["\u200f1,211.50\xa0\u200f₪", "9.00 лв."], [1211.5, 9]),
+        (["1 未満", "1 未満", "2"], [0.5, 0.5, 2]),
         (["1.2K", "3M", "950"], [1200, 3_000_000, 950]),
         (["1e3", "2.5E-2"], [1000, 0.025]),
         (["１２", "'13", " 14 "], [12, 13, 14]),
@@ -63,6 +65,8 @@ def test_three_digits_after_a_mark_are_settled_by_name_neighbours_or_option():
     assert column(cells, "sessions").to_list() == [1.057, 2.3]
     assert read(io.StringIO("a;b\n1.057;2,5\n2.300;3,5"))["a"].to_list() == [1057, 2300]
     assert read(io.StringIO("a;b\n1.057;2.5\n2.300;3.5"))["a"].to_list() == [1.057, 2.3]
+    assert read(io.StringIO("a;b\n1.057;1.004\n2.300;987"))["a"].to_list() == [1057, 2300]
+    assert column(cells, "Kullanıcı").to_list() == [1057, 2300]
     assert column(cells, separator=";", decimal=",").to_list() == [1057, 2300]
     with pytest.raises(InputError, match=r"'1\.057'.*decimal mark"):
         column(cells, separator=";")
@@ -99,6 +103,8 @@ def test_labels_stay_text(cells):
         "2/15/2024 12:00:00 AM", "2024/2/15 上午12:00:00", "2024-02-15T00:00:00.000Z", "2024-02-15 00:00:00+05:30",
         "2024-02-15 - 2024-02-21", "Feb 15, 2024 – Feb 21, 2024", "From 2024-02-15 to 2024-02-21",
         "Week of Feb 15, 2024", "20240215", "45337", "1707955200", "1707955200000", "2024-W07-4",
+        "15. Feb 24", "15.2.2024 0.00.00", "Thứ 5, 15 thg 2, 2024", "2024年2月15日週四", "15\u200f/02\u200f/2024",
+        "Thu Feb 15 2024 00:00:00 GMT+0100 (Central European Standard Time)",
     ],
 )  # fmt: skip
 def test_days(cell):
@@ -110,7 +116,7 @@ def test_days(cell):
     [
         "2024-02-15T14:00", "2024-02-15 14:00:00", "2024-02-15T14", "2024021514", "202402151400", "20240215T140000",
         "15/02/2024 14:00", "2/15/2024 2:00:00 p. m.", "Feb 15, 2024, 2 PM", "Feb 15, 2024 at 2:00\u202fPM",
-        "2024. 2. 15. 오후 2:00:00", "45337.5833333",
+        "2024. 2. 15. 오후 2:00:00", "45337.5833333", "14:00 2024-02-15", "2:00 PM Feb 15, 2024",
     ],
 )  # fmt: skip
 def test_times(cell):
@@ -140,7 +146,7 @@ def test_weeks_outside_the_iso_calendar_are_googles():
     assert weeks.to_list() == [date(2023, 12, 24), date(2023, 12, 31), date(2024, 1, 1), date(2024, 1, 7)]
 
 
-LANGUAGES = "en en_GB es pt de fr it nl pl ru tr id sv da cs uk ro hu el ja zh ko vi"
+LANGUAGES = "en en_GB es pt de fr it nl pl ru tr id sv da cs uk ro hu el ja zh ko vi he ar lv sr"
 
 
 @pytest.mark.parametrize("form", ["medium", "long", "full"])
@@ -172,6 +178,34 @@ def test_other_evidence_settles_the_order():
     march = [date(2024, 3, day) for day in range(1, 29)]
     assert column([day.strftime("%y/%m/%d") for day in march]).to_list() == march
     assert column([day.strftime("%d/%m/%y") for day in march]).to_list() == march
+
+
+@pytest.mark.parametrize("years", [2, 5, 9, 12, 21])
+def test_months_that_a_spreadsheet_shortened(years):
+    months = [date(2004 + count // 12, count % 12 + 1, 1) for count in range(12 * years)]
+    assert column([month.strftime("%b-%y") for month in months]).to_list() == months
+
+
+def test_a_year_of_days_without_the_year_is_not_months():
+    cells = [(date(2023, 1, 1) + timedelta(count)).strftime("%b-%d") for count in range(365)]
+    assert column(cells).to_list() == cells
+
+
+def test_a_column_named_month_holds_first_days():
+    months = [date(2023, month, 1) for month in range(1, 13)]
+    for form in ("%d/%m/%Y", "%m/%d/%Y"):
+        assert column([month.strftime(form) for month in months], "Month").to_list() == months
+        with pytest.raises(InputError, match="both fit"):
+            column([month.strftime(form) for month in months], "Date")
+
+
+def test_a_columns_own_spelling_outweighs_a_title():
+    assert column(["02.06.2023", "03.06.2023"], above="Updated 6/19/2023\n")[0] == date(2023, 6, 2)
+
+
+def test_short_korean_dates():
+    days = [date(2023, 6, day) for day in range(2, 9)]
+    assert column([format_date(day, "short", "ko") for day in days]).to_list() == days
 
 
 def test_mixed_orders_are_refused():
@@ -208,6 +242,15 @@ def test_offsets_from_the_start_date(name, end, last):
     assert column(["0000", "0001", "0002"], name, above=f"# 20240115-{end}\n")[2] == last
 
 
+def test_a_first_column_that_counts_through_the_range_is_offsets():
+    above, counts = "# 20240115-20240121\n", list(range(7))
+    assert column(counts, "N-ty dzień", above=above)[6] == date(2024, 1, 21)
+    assert column(counts, "Day of week", above=above).to_list() == counts
+    assert column(counts, "Depth", above="# 20240101-20240131\n").to_list() == counts
+    rows = "".join(f"2024-01-{15 + count},{count}\n" for count in counts)
+    assert read(io.StringIO(f"{above}Date,Users\n{rows}"))["Users"].to_list() == counts
+
+
 def test_offsets_with_no_start_date_stay_a_counter():
     assert column(["0000", "0001"], "Nth day").to_list() == [0, 1]
 
@@ -221,6 +264,7 @@ def test_offsets_with_no_start_date_stay_a_counter():
         ("ISO year,ISO week,v\n2025,1,1\n2025,2,2", [date(2024, 12, 30), date(2025, 1, 6)]),
         ("year,v\n2023,1\n2024,2\nTotal,3", [date(2023, 1, 1), date(2024, 1, 1)]),
         ("Date,Hour,v\n20240205,09,1\n20240205,23,2", [datetime(2024, 2, 5, 9), datetime(2024, 2, 5, 23)]),
+        ("ga:date,ga:hour,v\n20240205,09,1\n20240205,23,2", [datetime(2024, 2, 5, 9), datetime(2024, 2, 5, 23)]),
         ("Date,Time,v\n2024-02-05,9:30,1\n2024-02-05,23:00,2", [datetime(2024, 2, 5, 9, 30), datetime(2024, 2, 5, 23)]),
         ("Exported,Day,v\n2025-01-01,2024-02-05,1\n2025-01-01,2024-02-06,2", [date(2024, 2, 5), date(2024, 2, 6)]),
     ],
@@ -234,3 +278,8 @@ def test_metrics_are_not_taken_for_dates():
     text = "revenue,visits,data,Visits per day\n"
     text += "20240105,45337,30001,201901\n20991399,45001,30500,202455\n20245105,44000,30200,200099"
     assert read(io.StringIO(text)).dtypes == [pl.Int64] * 4
+
+
+def test_a_search_term_is_a_metric_whatever_it_says():
+    table = read(io.StringIO("Week,date: (Ireland),Week (ISO)\n2024-02-05,31,6\n2024-02-12,35,7"))
+    assert metric_columns(table) == ["date: (Ireland)"]

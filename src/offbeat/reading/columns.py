@@ -74,8 +74,8 @@ def type_table(table: Table, options: Options, elsewhere: str = "") -> Typed:
     typed.extra = remarks + undated
     for rows, what in ((remarks, "a total or a remark"), (undated, "no date")):
         if rows:
-            more = f" and {len(rows) - 1:,} more like it" if len(rows) > 1 else ""
-            typed.notes.append(f"Left out {table.where(rows[0])}, which has {what}{more and ','}{more}.")
+            more = f", and {len(rows) - 1:,} more like it" if len(rows) > 1 else ""
+            typed.notes.append(f"Left out {table.where(rows[0])}, which has {what}{more}.")
     typed.frame = _with(typed.frame, {name: _settled(typed, name, column, options) for name, column in parsed.items()})
     return typed
 
@@ -152,7 +152,8 @@ def _numbers_as_times(numbers: pl.Series, cells: list[str], table: Table, option
     if numbers.name in options.value:
         return None
     padded = any(cell.startswith("000") for cell in cells)
-    times = numbers_as_times(numbers, table.context, padded=padded, chosen=numbers.name == options.time)
+    first, chosen = numbers.name == table.cells.columns[0], numbers.name == options.time
+    times = numbers_as_times(numbers, table.context, padded=padded, first=first, chosen=chosen)
     return None if times is None else Parsed(times)
 
 
@@ -205,7 +206,8 @@ def _find_time(typed: Typed, options: Options) -> None:
             typed.notes.append(f"Column {times.name!r} was put together from {names.listing(used)}.")
     else:
         for name, column in columns.items():
-            if is_text(column) and names.date_part(name) in ("date", "day") and re.search(r"\d", str(column.last())):
+            is_period = names.date_part(name) in ("date", "day", "week", "month")
+            if is_period and is_text(column) and re.search(r"\d", str(column.last())):
                 typed.notes.append(f"Column {name!r} was kept as text: {quoted(column.last())} is not a whole date.")
         return
     if times.has_nulls() and times.name in frame:

@@ -14,28 +14,33 @@ from offbeat.reading.table import quoted
 
 Days = list[date | None]
 
-_LANGUAGES = "en es pt de fr it nl pl ru tr id sv da no fi cs uk ro hu el ca sk bg ms he ar hi hr sl lt lv et"
+_LANGUAGES = "en es pt de fr it nl pl ru tr id sv da no fi cs uk ro hu el ca sk bg ms he ar hi hr sl lt lv et sr fil"
 _ENGLISH_MONTHS = "january february march april may june july august september october november december"
 _ENGLISH_DAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _FILLERS = (
-    r"de|del|den|du|of|the|at|um|à|às|st|nd|rd|th|er|o|г|р|week|semana|semaine|woche|vom|from|feira"
-    r"|ngày|năm|thứ|cn|hai|ba|tư|sáu|bảy|chủ|nhật|[年月日火水木金土曜년월일화수목금토요]+|日?[周星].*"
+    r"de|del|den|du|of|the|at|um|à|às|st|nd|rd|th|er|o|g|gada|г|р|week|semana|semaine|woche|vom|from|feira"
+    r"|ngày|năm|thứ|cn|hai|ba|tư|sáu|bảy|chủ|nhật|[年月日火水木金土曜년월일화수목금토요]+|日?[周週星].*"
 )
-_WORD = r"[^\d\s.,/'’()\-]+"
+_WORD = r"[^\d\s.,،/'’()\-]+"
 _WRITTEN_DAY = (
     r"(?<!\d)(?:(?:19|20)\d{6}|\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?\.? (?:de )?\w+\.? (?:de )?\d{4}"
     r"|[^\W\d]+\.? \d\d?, \d{4})(?!\d)"
 )
 
 
-def read_days(texts: Sequence[str], dayfirst: bool | None = None, context: str = "") -> tuple[Days, str | None]:
-    """Each text's day or None, and a doubt if day-first and month-first both fit. `context` is the text around."""
+def read_days(
+    texts: Sequence[str], dayfirst: bool | None = None, context: str = "", *, monthly: bool = False
+) -> tuple[Days, str | None]:
+    """Each text's day or None, and a doubt if day-first and month-first both fit.
+
+    `context` is the text around the column, and `monthly` says that its name calls its rows months.
+    """
     readings = _readings(texts)
     if len(readings) == 1:
         [days] = readings.values()
         # Told the order, a column that only fits the other one is still read: there is nothing else it could mean.
         return days, None
-    order = _settle(readings, texts, context) if dayfirst is None else "dmy" if dayfirst else "mdy"
+    order = _settle(readings, texts, context, monthly) if dayfirst is None else "dmy" if dayfirst else "mdy"
     if order:
         return readings[order], None
     pairs = list(zip(texts, readings["dmy"], readings["mdy"], strict=True))
@@ -51,7 +56,7 @@ def read_days(texts: Sequence[str], dayfirst: bool | None = None, context: str =
 def might_be_day(text: str) -> bool:
     """A quick look that spares most text the search for month names."""
     return len(text) < 60 and bool(
-        re.search(r"(?<!\d)(?:19|20)\d\d|\d[-/.]\d\d?[-/.]\d|^(?:\d\d?[- /])?[^\W\d]{3,}\.?[- /]'?\d\d$", text)
+        re.search(r"(?<!\d)(?:19|20)\d\d|\d[-/.] ?\d\d?[-/.] ?\d|^(?:\d\d?\.?[- /])?[^\W\d]{3,}\.?[- /]'?\d\d$", text)
         and not re.search(r"[_|?=#@:]|^/|//|[^\W\d]{3,} [^\W\d]{3,} [^\W\d]{3,}", text)
     )
 
@@ -70,10 +75,11 @@ def month_numbers(texts: Sequence[str]) -> list[int | None]:
 def _readings(texts: Sequence[str]) -> dict[str, Days]:
     """The different readings that fit the most texts, by the order of day, month and year."""
     spellings = _without_words([_normal(text) for text in texts])
-    # "Jan-24" is a month if the months change faster than the numbers, and else a day with no year.
-    short = [found for text in spellings if (found := re.fullmatch(r"\W*M(\d+)\W+(\d\d)\W*", text))]
-    if len({found[1] for found in short}) <= len({found[2] for found in short}):
-        spellings = ["" if re.fullmatch(r"\W*M\d+\W+\d\d\W*", text) else text for text in spellings]
+    # "Jan-24" is a month if the months change faster than the numbers, or go round with no 30th. Else it has no year.
+    short = [re.fullmatch(r"\W*M(\d+)\W+(\d\d)\W*", text) for text in spellings]
+    months, numbers = ({found[part] for found in short if found} for part in (1, 2))
+    if len(months) <= len(numbers) and (len(months) < 10 or numbers & {"30", "31"}):
+        spellings = ["" if found else text for text, found in zip(spellings, short, strict=True)]
     in_figures = any(re.match(r"\W*\d\d?\W+\d", text) for text in spellings)
     orders = ("dmy", "mdy", "ymd") if in_figures else ("dmy",)
     readings = {order: [_day(text, order) for text in spellings] for order in orders}
@@ -92,7 +98,7 @@ def _is_likelier(year_first: Days, other: Days) -> bool:
     return recent and shorter and _evenly_spaced(ours) >= _evenly_spaced(theirs)
 
 
-def _settle(readings: dict[str, Days], texts: Sequence[str], context: str) -> str | None:
+def _settle(readings: dict[str, Days], texts: Sequence[str], context: str, monthly: bool) -> str | None:
     """The one order that the file gives evidence for."""
     if [day is None for day in readings["dmy"]] != [day is None for day in readings["mdy"]]:
         return None
@@ -101,12 +107,14 @@ def _settle(readings: dict[str, Days], texts: Sequence[str], context: str) -> st
     pairs = [(int(a), int(b)) for a, b in re.findall(r"(?<![\d/.-])(\d\d?)[-/.](\d\d?)[-/.]\d{2,4}(?!\d)", context)]
     inside = {order: sum(min(named) <= day <= max(named) for day in days[order] if named[1:]) for order in days}
     evidence = (
-        [order for order, side in (("dmy", 0), ("mdy", 1)) if any(pair[side] > 12 for pair in pairs)],
         # Half may lie outside the printed range, when the report compares it with an earlier one.
         [order for order in days if 2 * inside[order] >= len(days[order]) and inside[order] == max(inside.values())],
+        [order for order in days if monthly and all(day.day == 1 for day in days[order])],
         [order for order in days if _evenly_spaced(days[order])],
         # No country writes the month first with points.
         ["dmy"] if any(re.search(r"\d\. ?\d+\. ?\d", text) for text in texts) else [],
+        # The weakest: a spreadsheet rewrites a column of dates in its own order, and leaves the titles as they were.
+        [order for order, side in (("dmy", 0), ("mdy", 1)) if any(pair[side] > 12 for pair in pairs)],
     )
     return next((orders[0] for orders in evidence if len(orders) == 1), None)
 
@@ -120,9 +128,11 @@ def _evenly_spaced(days: list[date]) -> bool:
 
 def _normal(text: str) -> str:
     """Lower case, with a range cut down to its first day."""
-    text = unicodedata.normalize("NFKC", text).lower().replace("\u0307", "").strip()
+    # Turkish İ leaves a loose dot, and Hebrew joins "in" to the month.
+    text = re.sub("[\u0307\u200e\u200f]|(?<=[0-9] )ב", "", unicodedata.normalize("NFKC", text).lower()).strip()
     text = re.sub(r"(?<=\d{4}-\d\d-\d\d)[,/]\d{4}-.*| (?:[-–~]|to) .*\d.*", "", text)
-    return re.sub(r"(?:thg|tháng) ?(\d+)", r"M\1 ", text)
+    # Vietnamese numbers its weekdays as well as its months.
+    return re.sub(r"(?:thg|tháng) ?(\d+)", r"M\1 ", re.sub(r"^thứ? \d,", "", text))
 
 
 def _without_words(texts: list[str]) -> list[str]:
@@ -178,7 +188,7 @@ def _day(text: str, order: str) -> date | None:
         if week := re.fullmatch(r"(\d{4})[- ]?w(\d\d?)(?:-(\d))?", text):
             return date.fromisocalendar(int(week[1]), int(week[2]), int(week[3] or 1))
         text = re.sub(r"-?q([1-4])", lambda quarter: f" M{3 * int(quarter[1]) - 2} ", text)
-        if re.search(r"[^\d\s.,/'’()M-]", text):
+        if re.search(r"[^\d\s.,،/'’()M-]", text):
             return None
         month = re.search(r"M(\d+)", text)
         numbers = re.findall(r"(?<![M\d])\d+", re.sub(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1 \2 \3", text))

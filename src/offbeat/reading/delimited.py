@@ -1,6 +1,7 @@
 """Text with separators: CSV, TSV and their kin."""
 
 import csv
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -24,12 +25,15 @@ LARGE = 500_000
 HEAD = 30_000
 MAX_COLUMNS = 20_000
 MAX_CELLS_PER_CHARACTER = 100
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def decode(raw: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    best = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # The library favours what looks like prose. A column of "1.033,00 €" does not, and it would rather read "â‚¬".
+    matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    best = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if best is None:
         raise InputError("This is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
     return str(best)

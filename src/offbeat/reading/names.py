@@ -23,14 +23,15 @@ _UNITS = {
 }
 _UNIT_OF = {word: unit for unit, words in _UNITS.items() for word in words.split("|")}
 _ORDINAL = r"n|nth|index|índice|indice|ter|te|nº|[eé]n[eé]simo|ennesim[oa]|n?i?ème|第|目|thứ|ke|й|я"
-_FILLER = rf"{_ORDINAL}|of|the|iso|utc|number|num|no|nr|de|del|do|da|du|la|der|des|event|start|end|y+m*d*h*m*"
+_FILLER = rf"{_ORDINAL}|ga|of|the|iso|utc|number|num|no|nr|de|del|do|da|du|la|der|des|event|start|end|y+m*d*h*m*"
 _ID = r"ids?|[ug]uid|sku|isbn|ean|zip|(zip|post)?code|version|(user|client|customer|account|campaign|page|order)id"
 _ROW_NUMBER = r"|#|index|level_\d+|unnamed: \d+|__index_level_\d+__|\.\.\.1|row|row[ _]?(nr|num|number)|no\.?|nr\.?"
 _ENGLISH_COUNTS = r"clicks|impr|impressions|sessions|users|visits|visitors|views|pageviews|reach|orders|count"
 _CONTINENTAL_COUNTS = (
     r"klicks|impressionen|sitzungen|nutzer|besuche|besucher|(seiten)?aufrufe|clics|impresiones|sesiones|usu[aá]rios"
     r"|visitas|cliques|impressões|sessões|utilizadores|visualizações|clic|impressioni|sessioni|utenti|visualizzazioni"
-    r"|klikken|vertoningen|sessies|gebruikers|(pagina)?weergaven|kullanıcılar|oturum|pengguna|sesi"
+    r"|klikken|vertoningen|sessies|gebruikers|(pagina)?weergaven|kullanıcı(lar)?|oturum(lar)?|pengguna|sesi"
+    r"|brugere|sessioner|korisnici|sesije|utilizatori|sesiuni|χρήστες|người|phiên"
 )
 
 
@@ -51,7 +52,8 @@ def time_unit(name: str) -> str | None:
 @lru_cache(maxsize=1024)
 def date_part(name: str) -> str | None:
     """The unit that a column counts, if its name says nothing else: "Hour" does, "Visits per hour" does not."""
-    name = re.sub(r"[(（].*", "", name)
+    # In Trends' "date: (Ireland)", the word is what people searched for.
+    name = re.sub(r"(?<!: )[(（].*", "", name)
     plain = all(word in _UNIT_OF or re.fullmatch(_FILLER, word) for word in _words(name))
     return time_unit(name) if plain else None
 

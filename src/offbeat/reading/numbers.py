@@ -15,13 +15,14 @@ MISSING = (
     r"|\(not set\)|\(other\)|#[a-z/0]{2,9}[!?]|#n/[ad]|#nv)"
 )
 _CURRENCY = (
-    r"[A-Z]{0,3}[$¢£¥฿₠-₿]|[Kk]r\.?|zł|Kč|Ft|lei|Rp\.?|Rs\.?|RM|TL|руб\.?|грн|円|元|원|đ|S/|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD"
+    r"[A-Z]{0,3}[$¢£¥฿₠-₿]|[Kk]r\.?|zł|Kč|Ft|lei|Rp\.?|Rs\.?|RM|TL|руб\.?|грн|лв\.|円|元|원|đ|S/|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD"
     r"|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|TRY|RUB|UAH|INR|PKR|BDT|IDR|MYR|SGD|HKD|TWD|KRW|THB|VND|PHP|BRL|MXN|ARS|CLP|COP"
-    r"|PEN|ZAR|NGN|KES|EGP|MAD|AED|SAR|ILS"
+    r"|PEN|ZAR|NGN|KES|EGP|MAD|AED|SAR|ILS|RSD|BGN|LKR|NPR|QAR|KZT"
 )
 _DIGITS = r"(?:[0-9]{1,3}(?:[ '’.,][0-9]{2,3})*[ '’.,][0-9]{3}|[0-9]+)(?:[.,][0-9]*)?|[.,][0-9]+"
 _AMOUNT = (
-    rf"[<>]? ?[-+−–(]?(?:(?:{_CURRENCY}|%) ?)?[-−]?(?:{_DIGITS})(?:[eE][-+]?[0-9]+|[kKM])?(?: ?(?:{_CURRENCY}|%))?\)?"
+    rf"[<>]? ?[-+−–(]?(?:(?:{_CURRENCY}|%) ?)?[-−]?(?:{_DIGITS})(?:[eE][-+]?[0-9]+|[kKM])?"
+    rf"(?: ?\u200f?(?:{_CURRENCY}|%|未満))?\)?"
 )
 _CLOCK = r"<?[0-9]+:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?"
 _SECONDS = {"days?|d": 86400, "hours?|hrs?|h|Std": 3600, "minutes?|mins?|Min|m": 60, "seconds?|secs?|Sek|s": 1}
@@ -74,7 +75,7 @@ def parse_numbers(text: pl.Series, others: Iterable[pl.Series], separator: str, 
         'Set it with `decimal="."` or `decimal=","`.',
     )
     values = _values(tidy, digits, mark or ".")
-    bound = tidy.filter(tidy.str.starts_with("<") & values.is_not_null()).first()
+    bound = tidy.filter(tidy.str.contains("^<|未満") & values.is_not_null()).first()
     return Parsed(
         text.replace_strict(distinct, values, default=None, return_dtype=pl.Float64),
         doubt if examples and mark is None else None,
@@ -120,12 +121,15 @@ def _likely_mark(
     counts = is_count(tidy.name, continental=seen == "." and separator != ";")
     if counts and seen == ",":
         return as_thousands
-    proven = {mark for other in others for mark in _proofs(_digits(_tidy(sample(other).cast(pl.String))))}
+    columns = [_digits(_tidy(sample(other).cast(pl.String))) for other in others]
+    proven = {mark for column in columns for mark in _proofs(column)}
     if len(proven) == 1:
         return proven.pop()
-    # 1.057 among values such as 994 carries on from them.
-    bare = digits.cast(pl.Int64, strict=False)
-    if counts or 2 * (bare >= 100).sum() > (bare > 0).sum():
+    # 1.057 among values such as 994 carries on from them, and then so does the rest of the table.
+    bare = (
+        column.cast(pl.Int64, strict=False) for column in (digits, *columns) if column.str.contains(f"[{seen}]").any()
+    )
+    if counts or any(2 * (values >= 100).sum() > (values > 0).sum() for values in bare):
         return as_thousands
     return None if separator == ";" else "."
 
@@ -150,5 +154,5 @@ def _values(tidy: pl.Series, digits: pl.Series, mark: str) -> pl.Series:
             for unit, seconds in _SECONDS.items()
         )
         readings.insert(0, pl.when(has(f"^{_SPAN}$")).then(span))
-    factor = pl.when(has("^[^0-9]*[-−–(]")).then(-1).when(has("^<")).then(0.5).otherwise(1)
+    factor = pl.when(has("^[^0-9]*[-−–(]")).then(-1).when(has("^<|未満")).then(0.5).otherwise(1)
     return pl.DataFrame({"text": tidy, "digits": digits}).select(pl.coalesce(readings) * factor).to_series()

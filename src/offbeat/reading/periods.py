@@ -15,20 +15,24 @@ _STEPS = {"minute": ("m", 1 / 1440), "hour": ("h", 1 / 24), "day": ("d", 1), "we
 _EXCEL_1970 = 25569
 
 
-def numbers_as_times(numbers: pl.Series, above: str, *, padded: bool, chosen: bool) -> pl.Series | None:
+def numbers_as_times(numbers: pl.Series, above: str, *, padded: bool, first: bool, chosen: bool) -> pl.Series | None:
     """The times that a numeric column stands for, if it does.
 
-    `padded` says that it was written like 0007, and `chosen` that the user named it as the time.
+    `padded` says that it was written like 0007, `first` that its table starts with it, and `chosen` that the user named
+    it as the time.
     """
     seen = sorted(sample(numbers).cast(pl.Float64).drop_nans().drop_nulls().to_list())
     if not seen:
         return None
     low, middle, high = seen[0], seen[len(seen) // 2], seen[-1]
     name, unit = numbers.name, time_unit(numbers.name)
-    if (padded or is_offset(name)) and low >= 0 and high < 1e6:
+    said = padded or is_offset(name)
+    # A spreadsheet drops the zeros of 0007. What is left counts from 0, under a name that may be in any language.
+    counter = first and low == 0 and len(seen) > 4 and is_metric(name)
+    if above and low >= 0 and high < 1e6 and (said or (counter and (numbers.cast(pl.Float64).diff() == 1).all())):
         # Google writes the range like 20240205, and any other date above the table is the day of the export.
         span = days_in(" ".join(re.findall(r"\b\d{8}\b", above)))[-2:] or days_in(above)[-2:]
-        return _from_start(numbers, min(span), max(span), unit) if span else None
+        return _from_start(numbers, min(span), max(span), unit if said else None) if span else None
     named = chosen or date_part(name) is not None or is_clock(name)
     for digits in (6, 8, 10, 12, 14):
         if 1970 <= middle / 10 ** (digits - 4) < 2100 and (named or unit or digits > 6) and middle.is_integer():

@@ -5,16 +5,19 @@ import re
 import polars as pl
 
 from offbeat.reading.days import might_be_day, read_days
+from offbeat.reading.names import date_part
 from offbeat.reading.table import Parsed, sample
 
 CLOCK = (
     r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
     r"(?:\s?(?P<half>[AaPp])\.?\s?[Mm]\.?)?"
 )
-_ZONE = r"\s?(?P<utc>Z|UTC|GMT)?(?:(?P<hours>[-+][0-9]{1,2}):?(?P<minutes>[0-9]{2})?)?(?: \(?[A-Z]{2,5}\)?|\[.*\])?"
+_ZONE = r"\s?(?P<utc>Z|UTC|GMT)?(?:(?P<hours>[-+][0-9]{1,2}):?(?P<minutes>[0-9]{2})?)?(?: [A-Z]{2,5}| \(.*\)|\[.*\])?"
 _STAMP = rf"^(?P<day>.*?)[T\s,]+{CLOCK}{_ZONE}$"
 # Other ways to write a clock, and the usual way that each is turned into.
 _CLOCK_SPELLINGS = {
+    r"^(\d\d?:[\d:]+(?:\s?[AP]M)?),? (.*\d)$": "${2} ${1}",
+    r"(\d{4} \d\d?)\.(\d\d)\.(\d\d)$": "${1}:${2}:${3}",
     r"(\dT\d\d)(Z?)$": "${1}:00${2}",
     r"(\d{8}T\d\d)(\d\d)(\d\d)": "${1}:${2}:${3}",
     r"( \d\d?)\s?([AaPp][Mm])$": "${1}:00${2}",
@@ -47,8 +50,9 @@ def iso_times(cells: list[str], column: pl.Expr, *, strict: bool) -> pl.Expr | N
 
 def share_of_times(cells: list[str]) -> float:
     """The share of a column's sampled cells that are dates or times."""
-    cells = cells[:: 1 + len(cells) // 20]
-    if not any(might_be_day(re.split(r"\d:", cell)[0]) for cell in cells):
+    if iso_times(cells, pl.first(), strict=False) is not None:
+        return 1
+    if not any(might_be_day(re.sub(r"^\d+:\S+|\d:.*", "", cell)) for cell in cells):
         return 0
     days = [day for day in _split(pl.Series(cells))[0].to_list() if might_be_day(day)]
     return sum(day is not None for day in read_days(days)[0]) / len(cells) if days else 0
@@ -72,7 +76,7 @@ def parse_times(text: pl.Series, dayfirst: bool | None, context: str) -> Parsed:
     distinct = text.drop_nulls().unique(maintain_order=True)
     days, stamps = _split(distinct.str.strip_chars())
     spellings = days.unique(maintain_order=True)
-    read, doubt = read_days(spellings.to_list(), dayfirst, context)
+    read, doubt = read_days(spellings.to_list(), dayfirst, context, monthly=date_part(text.name) == "month")
     times = days.replace_strict(spellings, pl.Series(read, dtype=pl.Date), return_dtype=pl.Date)
     if stamps is not None:
         times = _zoned(dates_if_possible(times.cast(pl.Datetime("us")) + time_of_day(stamps)), _offsets(stamps))

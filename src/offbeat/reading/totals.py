@@ -13,8 +13,9 @@ from offbeat.reading.table import is_text, sample
 _TOTAL = (
     r"(?i)^\W*(?:(?:grand |sub-?|overall |report )?(?:totals?|totale[ns]?|totaux|totais|totaal|totalt|sum|summe|suma)"
     r"|gesamt[a-z]*|insgesamt|summary|average|mean|avg|durchschnitt|mittelwert|promedio|média|moyenne|razem|łącznie"
-    r"|celkem|итого|всего|toplam|jumlah|tổng(?: cộng)?|yhteensä|i alt|合計|合计|总计|總計|総計|합계|총계)"
-    r"(?: g[eé]n?[eé]?rale?| and averages?| *[:(：].*| - .*)?\W*$"
+    r"|celkem|spolu|összesen|σύνολο|итого|всего|усього|toplam|jumlah|tổng(?: cộng)?|yhteensä|i alt"
+    r"|合計|合计|总计|總計|総計|합계|총계|전체)"
+    r"(?: g[eé]n?[eé]?rale?| and averages?|\s*[:(：].*| - .*)?\W*$"
 )
 _EDGE = 5
 
