@@ -46,6 +46,7 @@ def test_a_clean_file_has_no_notes():
         (HEADER + ROWS).replace(",", " | "),
         (HEADER + ROWS).replace(",", "   "),
         (HEADER + ROWS).replace(",", ", "),
+        (HEADER + ROWS).replace("\n", ";;\n"),
     ],
 )
 def test_what_surrounds_a_table_changes_nothing(text):

@@ -61,6 +61,9 @@ def _grid(text: str) -> Grid:
         text = text[declared.end() - 1 :]
     # A spreadsheet that saves the file again keeps the line and changes the separator, so it only breaks ties.
     separator = _separator(text, declared[1] if declared else "\t")
+    # A spreadsheet that expected semicolons pads each line with them.
+    if separator != ";" and all(line.endswith(";\n") for line in _lines(text[:HEAD])[:-1] or [""]):
+        text = re.sub(r"(?m)(?<!;);+$", "", text)
     grid = (len(text) > LARGE and _split_quickly(text, separator)) or _split(text, separator)
     trimmed = pl.all().str.strip_chars()
     return replace(grid, cells=grid.cells.select(pl.when(trimmed != "").then(trimmed)))
