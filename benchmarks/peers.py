@@ -112,6 +112,14 @@ def files(folder):
         polars,
         pl.DataFrame.equals,
     )
+    table.sort("page", maintain_order=True).write_csv(clean)
+    yield beside(
+        "`read`, clean CSV in page order, which it sorts",
+        "`polars.read_csv`",
+        lambda: offbeat.read(clean),
+        polars,
+        lambda ours, theirs: ours.equals(theirs.sort("date", maintain_order=True)),
+    )
     imports = [lambda: process("-c", "import pandas, scipy.stats")]
     for verb in "scan", "compare":
         work = f"`offbeat {verb}`, small CSV, whole process"

@@ -24,6 +24,7 @@ PERSISTENCE = 0.4
 """The part of the noise that lasts from period to period, and so does not average out over the window."""
 LEAST_PART = 0.025
 """A cause that moves less than this share of the gap, or of what the largest cause moves, is left over."""
+VERDICTS = {"noise": "the change is within the usual noise", "site-wide": "the change is site-wide"}
 MOST_CAUSES = 10
 OUTAGE = 0.1
 
@@ -76,11 +77,14 @@ def causes_of(found: Site, metric: Metric, settings: Settings) -> tuple[pl.DataF
     summary = pl.DataFrame(
         {"node": totals, "actual": actual[totals], "expected": actual[totals] - gaps, "impact": gaps}
     )
-    return (
-        causes,
-        _totals(summary, causes, metric),
-        [r for panel in panels for r in coverage(panel, found.table).remarks],
-    )
+    has_data = sums.mass[totals].sum(axis=1) > 0
+    summary = _totals(summary.filter(has_data), causes, metric)
+    remarks = [remark for panel in panels for remark in coverage(panel, found.table).remarks]
+    remarks.append(Remark("there is no data for the period", metric.name, totals[~has_data]))
+    remarks += [
+        Remark(text, metric.name, summary.filter(verdict=name)["node"].to_numpy()) for name, text in VERDICTS.items()
+    ]
+    return causes, summary, remarks
 
 
 def _event(found: Site, totals: list[Panel], settings: Settings) -> tuple[str | None, bool]:

@@ -14,9 +14,10 @@ from offbeat.analysis.findings import Findings
 from offbeat.analysis.options import ScanOptions, whole
 from offbeat.analysis.remarks import Remark
 from offbeat.analysis.scan import Scan, find
-from offbeat.analysis.settings import load_table, set_up
+from offbeat.analysis.settings import Settings, load_table, set_up
 from offbeat.errors import InputError
 from offbeat.tables.clock import DAY, HOUR, SECOND, month_number
+from offbeat.tables.events import Calendar
 from offbeat.tables.grid import Step
 from offbeat.tables.groups import Integers
 from offbeat.tables.metrics import Metric
@@ -24,6 +25,8 @@ from offbeat.tables.table import Table
 
 RETIRED_AFTER = 60
 """A series or segment that has been gone for more periods than this, and for over a week, is retired: no alarm."""
+ESTABLISHED = 10
+"""A series with fewer values has not shown how often it sends them, and is not missed."""
 
 _SILENT = -2  # The mark of an outage that has no points.
 _AGE = re.compile(r"(\d+(?:\.\d+)?)\s*(w|weeks?|d|days?|h|hours?|m|min|minutes?|)")
@@ -49,7 +52,7 @@ def check(
         table = periods.table
         if oldest is not None and not table.clock.is_dated:
             raise InputError("`max_age=` needs dates, and the data has none. Name the date column with `time=`.")
-        findings = _up_to_date(table, find(periods, replace(settings, last=last)), settings.now, oldest)
+        findings = _up_to_date(table, find(periods, replace(settings, last=last)), settings, oldest)
         return Scan(periods, findings)
 
 
@@ -64,26 +67,23 @@ def _ticks(age: Any) -> float | None:
     return float(match[1]) * _AGE_UNITS[match[2][:1]]
 
 
-def _up_to_date(table: Table, findings: Findings, now: int, oldest: float | None) -> Findings:
+def _up_to_date(table: Table, findings: Findings, settings: Settings, oldest: float | None) -> Findings:
     """Keep the findings about the table's newest periods, and add the series that have no rows for them."""
-    # Series of one step share their newest period. With no times, each series' last rows are its newest.
-    peers = "step" if table.time else "series"
-    series = findings.series.filter("has_period")
-    series = series.with_columns(due=pl.col("newest").max().over(peers), asked=pl.col("since").max().over(peers))
+    series = _due(findings.series.filter("has_period"), has_time=table.time is not None)
     current = series.filter(pl.col("newest") >= pl.col("asked"))
     if current.height and oldest is not None:
-        _refuse_stale(table, current.sort("due").row(-1, named=True), now, oldest)
-    first, last = current.select(pl.min("asked"), pl.max("due")).row(0)
+        _refuse_stale(table, current.sort("due").row(-1, named=True), settings.now, oldest)
     if not current["is_judged"].any():
-        newest = f" ({table.clock.text(last)})" if current.height and table.time else ""
+        newest = f" ({table.clock.text(current['newest'].to_numpy().max())})" if current.height and table.time else ""
         raise InputError(
             f"The newest period{newest} cannot be judged: it has no value, or too little history before it "
             f"({findings.series['n'].to_numpy().max()} values in all). Give at least two weeks of days, or 14 periods."
         )
 
+    first, last = current.filter("is_judged").select(pl.col("since").max().over("step").min(), pl.max("due")).row(0)
     asked, is_total = series.select("metric", "series", "step", "asked"), pl.col("series") < len(table.groups.sizes)
     recent = findings.incidents.join(asked, ["metric", "series"]).filter(pl.col("last_tick") >= pl.col("asked"))
-    silent = [_silent(table, part) for part in series.filter(is_total).partition_by("step")]
+    silent = [_silent(table, part, settings.calendar) for part in series.filter(is_total).partition_by("step")]
     found = pl.concat([recent, *silent], how="diagonal_relaxed")
     is_silent, steps = pl.col("mark") == _SILENT, pl.col("steps")
     is_old = (steps > RETIRED_AFTER) & ~(steps * pl.col("step")).is_between(1, 7 * DAY * table.clock.is_dated)
@@ -95,6 +95,14 @@ def _up_to_date(table: Table, findings: Findings, now: int, oldest: float | None
         *(
             Remark("rows have stopped arriving", part["metric"][0], part["series"].to_numpy())
             for part in found.filter(is_silent, ~is_retired).partition_by("metric")
+        ),
+        *(
+            Remark(
+                "the newest period has no value or too little history, and was not judged",
+                part["metric"][0],
+                part["series"].to_numpy(),
+            )
+            for part in current.filter(is_total, is_judged=False).partition_by("metric")
         ),
         Remark(f"taken as retired, after over {RETIRED_AFTER} periods of nothing", noun="source", count=retired),
     ]
@@ -108,6 +116,20 @@ def _up_to_date(table: Table, findings: Findings, now: int, oldest: float | None
     return replace(findings, incidents=incidents, remarks=remarks, points=points, checked=(first, last))
 
 
+def _due(series: pl.DataFrame, has_time: bool) -> pl.DataFrame:
+    """When each series' newest period should start (`due`), and the earliest start of one that is `asked` about."""
+    if not has_time:
+        return series.with_columns(due="newest", asked="since", due_value="heard")
+    # Series of one step share their newest period, give or take how they stamp it. None may lag far behind the table.
+    length = pl.when(pl.col("step") < 0).then(pl.col("step") * -31 * DAY).otherwise("step")
+    behind = pl.when(pl.col("step") != 0).then(pl.col("newest").max() - 2 * length)
+    return series.with_columns(
+        due=pl.max_horizontal(pl.col("newest").max().over("step"), behind),
+        asked=pl.col("since").max().over("step") - (pl.col("step") - 1).clip(0),
+        due_value=pl.max_horizontal(pl.col("heard").max().over("step", "metric"), behind),
+    ).with_columns(asked=pl.when(pl.col("newest") < behind).then("due").otherwise("asked"))
+
+
 def _refuse_stale(table: Table, newest: dict[str, Any], now: int, oldest: float) -> None:
     age = now - Step(newest["step"], is_dated=True).after(np.array([newest["due"]]), 1)[0]
     if age > oldest:
@@ -118,19 +140,24 @@ def _refuse_stale(table: Table, newest: dict[str, Any], now: int, oldest: float)
         )
 
 
-def _silent(table: Table, series: pl.DataFrame) -> pl.DataFrame:
-    """An outage for each of these series, all of one step, that is later with its rows than it hardly ever is."""
+def _silent(table: Table, series: pl.DataFrame, calendar: Calendar) -> pl.DataFrame:
+    """An outage for each of these series, all of one step, whose values are far later than they have ever been."""
     step = Step(series["step"][0], table.clock.is_dated)
-    newest, due = series["newest"].to_numpy(), series["due"].to_numpy()
-    late = (
-        (month_number(due) - month_number(newest)) // -step.size
-        if step.size < 0
-        else (due - newest) // max(step.size, 1)
+    heard, due = series["heard"].to_numpy(), series["due_value"].to_numpy()
+    apart = month_number(due) - month_number(heard) if step.size < 0 else due - heard + step.size // 10
+    late = apart // max(abs(step.size), 1)
+    start, end = step.after(heard, 1), step.after(heard, late)
+    events = calendar.during(end, step.after(end, 1))
+    silent = series.with_columns(
+        calendar.named(np.where(calendar.excuses_outage(events, step.after(end, 1) - start), events, -1)),
+        steps=late,
+        start=table.clock.times(start),
+        end=table.clock.times(end),
     )
+    is_late = (pl.col("steps") >= (2 * pl.col("patience") - 1).clip(1)) & (pl.col("n") >= ESTABLISHED)
     adds_up = pl.col("metric").is_in([metric.name for metric in table.metrics if metric.adds_up])
-    silent = series.with_columns(steps=late, start=table.clock.times(step.after(newest, 1)), end=table.clock.times(due))
-    return silent.filter(pl.col("steps") >= pl.col("patience").clip(1), pl.col("step") != 0).select(
-        "metric", "series", "step", "steps", "start", "end",
+    return silent.filter(is_late, pl.col("step") != 0).select(
+        "metric", "series", "step", "steps", "start", "end", "event",
         mark=pl.lit(_SILENT), kind=pl.lit("outage"), ongoing=True, major=True, actual=0.0,
         expected=pl.col("typical") * pl.when(adds_up).then("steps").otherwise(1),
     )  # fmt: skip

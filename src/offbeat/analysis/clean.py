@@ -77,7 +77,7 @@ def _direct(table: Table, metric: Metric, points: pl.DataFrame) -> tuple[Integer
 
 
 def _shared_out(periods: Periods, findings: Findings, metric: Metric, points: pl.DataFrame) -> tuple[Integers, Floats]:
-    """Spread the repair of a sum over its rows: an excess by what each row holds, a lack by what it usually holds."""
+    """Spread the repair of a sum over those of its rows that are off, by how far off their usual each is."""
     source, time = periods.source, periods.source.clock.column
     part_of_row, summed = findings.part_of_row(), periods.table
     if periods.row_of_source is not None:
@@ -92,15 +92,23 @@ def _shared_out(periods: Periods, findings: Findings, metric: Metric, points: pl
     rows = pl.DataFrame(columns, nan_to_null=True).with_row_index("row").drop_nulls()
     size, amount = pl.col("amount").abs(), pl.col("amount")
     rows = rows.with_columns(
-        usual=size.filter(size.is_finite()).mean().over("part") + 1e-9 if weights is None else pl.col("weight")
+        usual=pl.col("weight") * (amount / pl.col("weight")).filter(size.is_finite()).median().over("part")
     )
     series = points["series"].unique()
     parts = pl.DataFrame({"series": series, "part": [findings.parts(one).tolist() for one in series]}).explode("part")
+    # Rows that are absent cannot be repaired, and those that are there must not make up for them.
+    typical = rows.group_by("part").agg(typical=pl.col("usual").abs().sum() / rows["time"].n_unique())
+    parts = parts.join(typical, "part").with_columns(pl.col("typical").sum().over("series"))
     found = points.select("series", "time", "value", "target").join(parts, "series").join(rows, ["part", "time"])
     point = ["series", "time"]
     mass = pl.lit(1.0) if metric.adds_up else pl.col("weight").sum().over(point)
-    change = (pl.col("target") - pl.col("value")) * mass
-    basis = pl.when(change * pl.col("value") < 0).then(size).otherwise("usual")
+    presence = pl.col("usual").abs().sum().over(point) / pl.col("typical")
+    target = pl.col("target") * pl.when(metric.adds_up & (presence < 0.9)).then(presence).otherwise(1)
+    change = (target - pl.col("value")) * mass
+    found = found.filter(change * (pl.col("target") - pl.col("value")) > 0)
+    # A weekend's rows are all below their usual, so that is first scaled to the period's target.
+    usual = (pl.col("usual") * target * mass / pl.col("usual").sum().over(point)).fill_nan(0)
+    basis = ((usual - amount) * change.sign()).clip(0) ** 2 / (size + usual.abs() + 1e-9) + 1e-9
     found = found.with_columns(change=(change * basis / basis.sum().over(point)).fill_nan(0))
     new = found.group_by("row").agg(pl.first("amount", "weight"), pl.col("change").sum()).sort("row")
     total = pl.when(amount >= 0).then((amount + pl.col("change")).clip(0)).otherwise(amount + pl.col("change"))
@@ -117,6 +125,8 @@ def _rewritten(table: Table, frame: pl.DataFrame, changed: dict[str, pl.Series],
 
     given = table.pandas
     result = given.to_frame(UNNAMED if given.name is None else given.name).copy() if given.ndim == 1 else given.copy()
+    if in_index := [name for name in result.index.names if str(name) in originals and name not in result]:
+        result = result.reset_index(in_index)
     labels = {str(label): label for label in result.columns}
     for name, new in originals.items():
         result[new] = before = result[labels[name]]

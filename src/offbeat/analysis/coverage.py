@@ -45,7 +45,9 @@ def coverage(panel: Panel, table: Table) -> Coverage:
     }
     short = f"with fewer than {SHORT_HISTORY} values the history is short, so only large changes stand out"
     found[short] = fit.judged & (observed.sum(axis=1) < SHORT_HISTORY)
-    series = pl.DataFrame({"series": grid.series.astype(np.int64), "n": observed.sum(axis=1)}).with_columns(
+    series = pl.DataFrame(
+        {"series": grid.series.astype(np.int64), "n": observed.sum(axis=1), "judged": fit.judged}
+    ).with_columns(
         metric=pl.lit(name),
         step=pl.lit(grid.step.size, pl.Int64),
         **({} if panel.window is None else _freshness(panel)),
@@ -91,17 +93,19 @@ def _freshness(panel: Panel) -> dict[str, np.ndarray]:
     grid, window, lines = panel.grid, panel.window, np.arange(len(panel.values))
     cells = np.arange(window.shape[1])
     newest = np.where(window, cells, 0).max(axis=1)
-    arrived = grid.rows >= 0
+    # A blank amount is as silent as an absent row. A blank rate only says that there was nothing to divide by.
+    arrived = (~np.isnan(panel.values) if panel.metric.adds_up else grid.rows >= 0) & (cells <= newest[:, None])
     latest = np.maximum.accumulate(np.where(arrived, cells, 0), axis=1)
     waits = np.sort(np.where(arrived[:, 1:], cells[1:] - latest[:, :-1], 0), axis=1)
     rare = np.maximum(arrived.sum(axis=1) // 50, 1)
-    recent = (cells <= newest[:, None]) & (cells > newest[:, None] - 7) & np.isfinite(panel.values)
+    recent = arrived & (cells > latest[:, -1:] - 7) & np.isfinite(panel.values)
     return {
         "since": grid.ticks(lines, window.argmax(axis=1)),
         "newest": grid.ticks(lines, newest),
+        "heard": grid.ticks(lines, latest[:, -1]),
         "has_period": window.any(axis=1),
         "is_judged": (window & ~np.isnan(panel.values + panel.detection.upper)).any(axis=1),
         # The longest wait for a row, leaving out the rarest one in fifty.
         "patience": np.column_stack([np.ones_like(lines), waits])[lines, -rare],
-        "typical": np.where(recent, panel.values, 0).sum(axis=1) / np.maximum(recent.sum(axis=1), 1),
+        "typical": (np.where(recent, panel.values, 0) / np.maximum(recent.sum(axis=1, keepdims=True), 1)).sum(axis=1),
     }

@@ -55,7 +55,15 @@ def _moment(table: Table, name: str, given: Any) -> Any:
     try:
         if not table.clock.is_dated:
             return given if isinstance(given, Integral) else int(str(given))
-        return given if isinstance(given, date) else datetime.fromisoformat(str(given))
+        if isinstance(given, date):
+            return given
+        # A month, or a pandas period, stands for its first day as the start and for its last as the end.
+        if hasattr(given, "start_time"):
+            return (given.start_time if name == "start" else given.end_time).floor("us")
+        moment = np.datetime64(str(given)) if len(str(given)) in (7, 10) else None
+        if moment is None:
+            return datetime.fromisoformat(str(given))
+        return (moment.astype("M8[D]") if name == "start" else (moment + 1).astype("M8[D]") - 1).item()
     except ValueError:
         wanted = "a date such as 2025-03-14" if table.clock.is_dated else "a period's number, as the data has no dates"
         raise InputError(f"`{name}=` takes {wanted}, not {given!r}.") from None

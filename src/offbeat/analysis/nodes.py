@@ -70,8 +70,9 @@ class Segments:
     def _panel(self, nodes: Integers, peers: Peers | None = None) -> Panel:
         (tops, weights), found = self.sums, self.site
         measured = (tops[nodes], None) if weights is None else (rate(tops[nodes], weights[nodes]), weights[nodes])
-        grid, partial = found.grid(nodes), found.partial[found.lattice.sites[nodes]]
-        return judge(found.table, grid, self.metric, measured, partial, self.settings, self.false_alarms[nodes], peers)
+        grid, extents = found.grid(nodes), found.extents.get(self.metric.name)
+        extents = None if extents is None else extents[found.lattice.sites[nodes]]
+        return judge(found.table, grid, self.metric, measured, extents, self.settings, self.false_alarms[nodes], peers)
 
 
 def summable(table: Table) -> tuple[list[Metric], list[Remark]]:

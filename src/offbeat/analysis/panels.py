@@ -1,16 +1,16 @@
 """A grid of series put to the model, and the model's answer as rows of incidents and points."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from offbeat.analysis.settings import Settings
+from offbeat.analysis.timing import closed_weekend, known_events, stretched, stretches, unfinished
 from offbeat.model import KINDS, Detection, Peers, detect, detect_unordered
-from offbeat.tables.clock import DAY, weekday
 from offbeat.tables.events import Calendar
-from offbeat.tables.grid import MONTH_SECONDS, Grid, Mask
+from offbeat.tables.grid import Grid, Mask
 from offbeat.tables.groups import Integers
 from offbeat.tables.metrics import Metric
 from offbeat.tables.table import Floats, Table
@@ -47,6 +47,8 @@ class Panel:
         found, grid = self.detection.incidents, self.grid
         events = self._accounting_events()
         numbers = {name: getattr(found, name) for name in ("ongoing", "actual", "expected", "steps", "score", "major")}
+        if not self.metric.adds_up and self.weights is None:
+            numbers |= {name: numbers[name] / found.steps for name in ("actual", "expected")}
         incidents = pl.DataFrame({"series": grid.series[found.series].astype(np.int64), "mark": self.marks} | numbers)
         incidents = incidents.with_columns(
             *more,
@@ -69,7 +71,7 @@ class Panel:
         return np.bincount(labels[labels >= 0], minlength=len(self.marks))
 
     def _accounting_events(self) -> Integers:
-        """For each incident, the event that covers at least half of it. No holiday accounts for an outage."""
+        """For each incident, the event that covers at least half of it, or -1."""
         found, labels = self.detection.incidents, self.detection.incident
         events = np.full(len(found.start), -1)
         if self.events is None:
@@ -81,7 +83,8 @@ class Panel:
         near = np.clip(found.start[shifts, None] + np.arange(-EVENT_REACH, EVENT_REACH + 1), 0, labels.shape[1] - 1)
         nearby = self.events[found.series[shifts, None], near]
         events[shifts] = np.where(nearby < self.calendar.own, nearby, -1).max(axis=1)
-        return np.where((found.kind == OUTAGE) & (events >= self.calendar.own), -1, events)
+        lasted = self.grid.ticks(found.series, found.end + 1) - self.grid.ticks(found.series, found.start)
+        return np.where((found.kind != OUTAGE) | self.calendar.excuses_outage(events, lasted), events, -1)
 
     def points(self, table: Table | None) -> pl.DataFrame:
         """One row for each period, gaps included. `table` is the one whose rows the grid holds, if it is the user's."""
@@ -113,15 +116,15 @@ def judge(
     grid: Grid,
     metric: Metric,
     measured: tuple[Floats, Floats | None],
-    partial: Mask | bool,
+    extents: Floats | None,
     settings: Settings,
     false_alarms: float | Floats,
     peers: Peers | None = None,
 ) -> Panel:
     """Run the model on the complete periods, keeping known events and the window out of its baseline."""
     values, weights = measured
-    incomplete = _unfinished(table, grid, settings.now) | partial
-    events, window, usable = _known_events(grid, settings.calendar), None, ~incomplete
+    incomplete = unfinished(table, grid, values, settings.now) | (False if extents is None else np.isnan(extents))
+    events, window, usable = known_events(grid, settings.calendar), None, ~incomplete
     if settings.last:
         arrived = usable & ((grid.rows >= 0) | ~np.isnan(values))
         newest = np.where(arrived, np.arange(values.shape[1]), -1).max(axis=1, keepdims=True)
@@ -132,11 +135,12 @@ def judge(
         usable &= starts < settings.window[1]
         window = usable & (stops > settings.window[0])
     held_out = window if events is None else (events >= 0) | (False if window is None else window)
-    judged = np.where(usable & ~_closed_weekend(grid, values), values, np.nan)
+    judged = np.where(usable & ~closed_weekend(grid, values), values, np.nan)
     if table.time is None and settings.period is None and window is None:
         fit = detect_unordered(judged, false_alarms=false_alarms, weights=weights)
     else:
-        stretch = _month_lengths(grid, judged, held_out) if grid.step.size == -1 and metric.adds_up else None
+        learnt = judged if held_out is None else np.where(held_out, np.nan, judged)
+        stretch = stretches(grid, learnt, extents) if metric.adds_up else None
         fit = detect(
             judged if stretch is None else judged / stretch,
             step=grid.step.seconds,
@@ -146,65 +150,5 @@ def judge(
             held_out=held_out,
             peers=None if stretch is not None else peers,
         )
-        fit = fit if stretch is None else _stretched(fit, judged, stretch)
+        fit = fit if stretch is None else stretched(fit, judged, stretch)
     return Panel(grid, metric, values, weights, incomplete, events, window, fit, settings.calendar)
-
-
-def _unfinished(table: Table, grid: Grid, now: int) -> Mask:
-    """A last period that has not ended, and a first or last one that the export cuts short."""
-    unfinished = np.zeros(grid.rows.shape, bool)
-    if grid.step.seconds is None:
-        return unfinished
-    lines, last = np.arange(len(grid.series)), grid.lengths - 1
-    start, stop = grid.ticks(lines, last), grid.ticks(lines, last + 1)
-    # A period's stamp may be its end, or come from a zone that is ahead. Later ones are no dates of real traffic.
-    unfinished[lines, last] = (now < stop) & (start - (stop - start) < now)
-    if grid.step.size > DAY:
-        unfinished[:, 0] |= (grid.rows[:, 0] >= 0) & (grid.clock.ticks(grid.rows[:, 0]) >= grid.origins + DAY)
-    if table.covers:
-        opening, closing = (grid.clock.tick_of(day) for day in table.covers)
-        unfinished[:, 0] |= (grid.origins < opening) & (opening < grid.ticks(lines, np.ones_like(last)))
-        unfinished[lines, last] |= (start < closing + DAY) & (closing + DAY < stop)
-    return unfinished
-
-
-def _closed_weekend(grid: Grid, values: Floats) -> Mask | bool:
-    """The empty weekend of a history too short to hold another. It is more likely a closed office than an outage."""
-    if not (grid.step.seconds and 0 < grid.step.size <= DAY) or grid.lengths.min() * grid.step.size >= 14 * DAY:
-        return False
-    at_weekend = (weekday(grid.bounds()[0]) >= 5) & ~np.isnan(values)
-    is_short = (grid.lengths * grid.step.size < 14 * DAY) & (at_weekend.sum(axis=1) * grid.step.size <= 2 * DAY)
-    return at_weekend & (is_short & ~(at_weekend & (values != 0)).any(axis=1) & (at_weekend.sum(axis=1) > 1))[:, None]
-
-
-def _known_events(grid: Grid, calendar: Calendar) -> Integers | None:
-    if not calendar.names:
-        return None
-    # Series mostly share their dates, so look up each distinct line once.
-    _, firsts, copies = np.unique(
-        grid.origins if grid.step.size else grid.series, return_index=True, return_inverse=True
-    )
-    events = calendar.during(*grid.bounds(firsts))[copies]
-    # Nearly every month has a holiday, so there they are part of the normal.
-    return np.where(events < calendar.own, events, -1) if grid.step.size < 0 else events
-
-
-def _month_lengths(grid: Grid, values: Floats, held_out: Mask | None) -> Floats:
-    """Each month's length over the average, for the series that are smoother by the day. Totals are; levels are not."""
-    starts, stops = grid.bounds()
-    lengths = (stops - starts) / (MONTH_SECONDS * 1e6)
-    known = np.where(np.isfinite(values) & (True if held_out is None else ~held_out), values, np.nan)
-    with np.errstate(over="ignore", invalid="ignore"):
-        plain, daily = (np.nansum(np.sqrt(np.abs(np.diff(v, axis=1))), axis=1) for v in (known, known / lengths))
-    return np.where((daily < 0.95 * plain)[:, None], lengths, 1.0)
-
-
-def _stretched(fit: Detection, values: Floats, stretch: Floats) -> Detection:
-    """A detection on `values / stretch`, back in the units of `values`."""
-    found = fit.incidents
-    months = np.arange(values.shape[1])
-    within = (found.start[:, None] <= months) & (months <= found.end[:, None]) & ~np.isnan(values[found.series])
-    mean = (stretch[found.series] * within).sum(axis=1) / within.sum(axis=1)
-    found = replace(found, actual=np.where(within, values[found.series], 0).sum(axis=1), expected=found.expected * mean)
-    scaled = {name: getattr(fit, name) * stretch for name in ("expected", "lower", "upper")}
-    return replace(fit, incidents=found, season=scaled["expected"] - fit.trend, **scaled)

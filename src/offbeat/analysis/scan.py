@@ -195,5 +195,6 @@ class Scan(Result):
             incidents=titled(self._incidents, table),
             series=shown,
             points=points,
+            any_judged=series["judged"].any(),
             checked=checked and tuple(table.clock.times(np.array(checked))),
         )

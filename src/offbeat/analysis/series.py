@@ -53,5 +53,5 @@ def _panel(periods: Periods, grid: Grid, metric: Metric, settings: Settings) -> 
     is_counted = periods.is_log is not None and metric.adds_up and periods.is_log[grid.rows[:, :1]]
     values = grid.blanked(values, absent=np.where(is_counted, 0, np.nan))
     weights = None if weights is None else np.nan_to_num(np.maximum(grid.blanked(weights), 0), posinf=0)
-    partial = periods.partial is not None and periods.partial[grid.rows] & (grid.rows >= 0)
-    return judge(table, grid, metric, (values, weights), partial, settings, settings.false_alarms)
+    extents = np.where(grid.rows >= 0, periods.extents[metric.name][grid.rows], 1) if periods.extents else None
+    return judge(table, grid, metric, (values, weights), extents, settings, settings.false_alarms)

@@ -3,6 +3,8 @@
 import argparse
 import re
 from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from offbeat import __version__
@@ -140,6 +142,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         parser.print_help()
         parser.exit(2)
     is_bare = arguments[0] not in (*COMMANDS, "-h", "--help", "--version")
+    if is_bare and (meant := get_close_matches(arguments[0], COMMANDS, 1, 0.8)) and not Path(arguments[0]).exists():
+        parser.error(f"there is no command or file {arguments[0]!r}; the nearest command is {meant[0]!r}")
     return parser.parse_args(["scan", *arguments] if is_bare else arguments)
 
 

@@ -26,6 +26,8 @@ _SUFFIXES = {".csv": "csv", ".json": "json", ".txt": "table", ".parquet": "parqu
 def check_destinations(options: argparse.Namespace) -> None:
     """Refuse, before any work is done, to write over an input or twice to one file."""
     given = vars(options)
+    if "-" in (given.get("html"), given.get("plot")):
+        raise InputError("--html and --plot each take a file's name; standard output is for the table.")
     taken = [Path(name).expanduser() for name in (given["file"], given.get("events")) if name and name != "-"]
     for path in (Path(given[name]).expanduser() for name in ("output", "html", "plot") if given.get(name)):
         is_input = any(_same(path, other) or (path.is_file() and _gathers(other, path)) for other in taken)
@@ -37,7 +39,7 @@ def check_destinations(options: argparse.Namespace) -> None:
     if (
         options.output
         and not options.format
-        and Path(options.output).suffix.lower() in (".xlsx", ".xls", ".html", ".zip", ".gz")
+        and Path(options.output).suffix.lower() in (".xlsx", ".xls", ".html", ".zip", ".gz", ".tsv")
     ):
         raise InputError(
             f"--output writes .csv, .json, .parquet or .txt, not {options.output!r}. For a report, use --html."

@@ -29,7 +29,7 @@ def digest(view: ScanView, limit: int) -> Digest:
         _incidents(view, unexplained, leading, "Unexplained" if known.height else ""),
         _incidents(view, known, leading_known, "Explained by known events"),
     ]
-    verdict = _verdict(unexplained, known) if view.series.height else "Nothing could be judged."
+    verdict = _verdict(unexplained, known) if view.any_judged else "Nothing could be judged."
     if view.checked:
         verdict = f"Checked {period(view, *view.checked)}: {verdict[0].lower()}{verdict[1:]}"
     highlight = _highlight(view, leading[0].row(0, named=True), unexplained.height) if leading else ""

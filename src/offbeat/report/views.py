@@ -46,6 +46,8 @@ class ScanView(View):
 
     A period with no data has a row with a null `value`, so that gaps can be drawn as gaps.
     """
+    any_judged: bool = True
+    """Whether any series was long enough to judge."""
     checked: tuple[Any, Any] | None = None
     """For `check`: the first and last period judged. Earlier points are there for context."""
 

@@ -23,6 +23,7 @@ _UNITS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": 60 * SECOND, "sec
 _USUAL = np.array([1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 86400, 604800]) * SECOND
 # A stamp may be early by this share of a step: a cron job's jitter, or midnight written in another zone.
 _SLACK = 0.1
+_JITTER = 30 * SECOND
 
 
 @dataclass(frozen=True)
@@ -181,6 +182,8 @@ def _cells(ticks: Integers, fresh: Mask, steps: Integers) -> tuple[Integers, Int
     cells, late = np.divmod(ticks - anchors + slack, size)
     on_time = late <= 2 * slack
     origins = (anchors + cells[:, :1] * size)[:, 0]
+    # A day's row stands for the calendar day, at whatever hour it was stamped.
+    origins = np.where(steps % DAY == 0, (origins + _JITTER) // DAY * DAY, origins)
     if (monthly := steps < 0).any():
         months = _months(ticks[monthly])
         cells[monthly], origins[monthly], on_time[monthly] = (
@@ -202,5 +205,6 @@ def _refuse_vast(table: Table, series: Integers, ticks: Integers, lengths: Integ
         where = f" for {table.series_name(series[line])}" if table.by else ""
         raise InputError(
             f"Column {table.time!r} jumps from {before} to {after}{where}, so its {sizes[line]:,} rows would spread "
-            f"over {lengths[line]:,} periods. Correct or remove the stray time, or use longer periods with `every=`."
+            f"over {lengths[line]:,} periods. Correct or remove the stray time, separate the series with `by=`, "
+            "or use longer periods with `every=`."
         )

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from offbeat import parallel
-from offbeat.tables.frames import bare, pick
+from offbeat.tables.frames import bare
 from offbeat.tables.grid import Mask
-from offbeat.tables.groups import Integers, group
+from offbeat.tables.groups import Integers
 from offbeat.tables.table import Floats, Table
 
 NOT_SET = "(not set)"
@@ -91,7 +91,7 @@ Cut = tuple[_Level | None, ...]
 
 def lattice(table: Table, sizes: list[Floats], most: int, least: float = LEAST_SHARE) -> Lattice:
     """The `most` largest segments. A leaf's size is its largest share in any of `sizes`, which have one value a row."""
-    leaves = group(pick(table.frame, table.by + table.segments), table.frame.height)
+    leaves = table.leaves
     leaf_of_row = leaves.of_rows()
     site = np.zeros(len(leaves.sizes), np.int64)
     site[leaf_of_row] = table.groups.of_rows()

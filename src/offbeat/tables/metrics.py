@@ -9,10 +9,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+# Some words mark an average wherever they stand. "Rate" does only at the end: "Rate limit errors" are counted.
 _AVERAGE = re.compile(
-    r"(?<![a-z])(ctr|cp[acm]|roas|rate|ratio|avg|average|mean|median|per|pct|percent\w*|share|rank\w*|posi\w+"
-    r"|price|latency|temperature|tasa|taux|taxa)(?![a-z])|[%/]|率|排名|順位|平均"
+    r"(?<![a-z])(ctr|cp[acm]|roas|avg|average|mean|median|pct|percent\w*|posi(tion|ción|ção|zione|tie)|tasa|taux|taxa"
+    r"|latency|temperature|load.time)(?![a-z])"
+    r"|(?<![a-z])(rate|ratio|share|rank|ranking|price)( ?\(.*\))?$|%|率|排名|順位|平均"
 )
+_QUOTIENT = re.compile(r"(?<![a-z])per(?![a-z])|\w ?/ ?\w+\.?$")
 _AMOUNT = re.compile(r"revenue|cost|sales|spend|amount|value|profit|income|earnings|conversions|total")
 _SAMPLE = 500
 _SCALES = (1.0, 100.0, 1000.0)  # A fraction, a percentage, and a price per thousand.
@@ -91,15 +94,23 @@ def _as_ratio(
     return None
 
 
+def _varies_widely(counts: NDArray[np.float64]) -> bool:
+    known = counts[np.isfinite(counts)]
+    return len(known) > 0 and bool(np.quantile(known, 0.9) > 5 * (np.quantile(known, 0.1) + 1))
+
+
 def _is_average(name: str, values: NDArray[np.float64], counts: list[NDArray[np.float64]]) -> bool:
     if _AVERAGE.search(_words(name)):
         return True
-    if _is_whole(values) or _AMOUNT.search(_words(name)):
+    if _is_whole(values):
         return False
+    if _QUOTIENT.search(_words(name)) or _AMOUNT.search(_words(name)):
+        return bool(_QUOTIENT.search(_words(name)))
     known = np.isfinite(values)
     if ((values[known] >= 0) & (values[known] <= 1)).all():
         return True
-    # Whatever its language, an amount is larger in the rows where the counts are, and an average is not.
-    ranks = pl.DataFrame([pl.Series(str(i), column[known]).rank() for i, column in enumerate([values, *counts])])
+    # Whatever its language, an amount is larger in rows with far larger counts, and an average is not.
+    telling = [count[known] for count in counts if _varies_widely(count)]
+    ranks = pl.DataFrame([pl.Series(str(i), column).rank() for i, column in enumerate([values[known], *telling])])
     together = [ranks.select(pl.corr("0", other)).item() or 0.0 for other in ranks.columns[1:]]
     return bool(together) and not any(correlation > 0.3 for correlation in together)

@@ -1,21 +1,20 @@
 """Rows summed into hours, days, weeks or months, knowing which of those periods the data only partly covers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from offbeat.errors import InputError
 from offbeat.tables.clock import DAY, HOUR, Clock
-from offbeat.tables.frames import pick
 from offbeat.tables.grid import Mask, Step
-from offbeat.tables.groups import Integers, group
+from offbeat.tables.groups import Integers
 from offbeat.tables.metrics import Metric
-from offbeat.tables.table import Table
+from offbeat.tables.table import Floats, Table
 
 EVERY = {"hour": ("1h", HOUR), "day": ("1d", DAY), "week": ("1w", 7 * DAY), "month": ("1mo", -1)}
 
-# A day that is an hour short, or a month that is a day short, still counts as whole.
+# A day that is an hour short, or a month that is a day short, is still judged, by what it does hold.
 _WHOLE = 0.955
 
 
@@ -27,8 +26,8 @@ class Periods:
     source: Table
     row_of_source: Integers | None = None
     """For each row of `source`, the row of `table` that it went into. None if nothing was summed."""
-    partial: Mask | None = None
-    """The rows of `table` that miss part of their period."""
+    extents: dict[str, Floats] = field(default_factory=dict)
+    """For each metric and row of `table`, how many times the usual number of rows went into it: NaN if too few."""
     is_log: Mask | None = None
     """The rows of `table` whose series comes from a log of events: there, a period with no rows is a zero."""
     step: Step | None = None
@@ -46,16 +45,24 @@ def summed(table: Table, every: str | None) -> Periods:
         raise InputError(f"Column {table.time!r} has dates without hours. Use `every='day'` or longer.")
     interval, size = EVERY[unit]
     step, starts = Step(size, is_dated=True), table.clock.column.dt.truncate(interval).alias("period")
-    cells = group(pick(table.frame, table.by + table.segments), table.frame.height) if table.segments else table.groups
+    cells = table.leaves
     rows = pl.DataFrame({"series": table.groups.of_rows(), "cell": cells.of_rows()}).with_columns(
-        starts, tick=table.clock.ticks(slice(None)), start=Clock(starts).ticks(slice(None))
+        starts,
+        instant=table.clock.instants,
+        tick=table.clock.ticks(slice(None)),
+        start=Clock(starts).ticks(slice(None)),
     )
     rows = rows.with_columns(
         is_log=pl.lit(True) if table.metrics[0].counts_rows else pl.col("series").is_in(_logs(rows))
     )
     sums, metrics = _sums(table, rows)
-    covered = rows.filter(_measured(table))
-    partial = sums.join(_partial(covered, step), ["series", "start"], "left", maintain_order="left")["partial"]
+
+    def extents_of(some: pl.DataFrame) -> Floats:
+        return sums.join(_extents(some, step), ["series", "start"], "left", maintain_order="left")["extent"].to_numpy()
+
+    blanks = {metric.name: np.isnan(table.numbers(metric.name)) & metric.adds_up for metric in table.metrics}
+    of_all = extents_of(rows)
+    extents = {name: extents_of(rows.filter(~blank)) if blank.any() else of_all for name, blank in blanks.items()}
 
     frame = cells.keys[sums["cell"]].get_columns() if cells.keys.width else []
     frame += [sums["period"].alias(table.time), *(sums[f"sum{i}"].alias(name) for i, name in enumerate(metrics))]
@@ -70,7 +77,7 @@ def summed(table: Table, every: str | None) -> Periods:
         notes=(*table.notes, note),
     )
     places = rows.join(sums.with_row_index(), ["cell", "period"], "left", maintain_order="left")["index"].to_numpy()
-    return Periods(result, table, places, partial.fill_null(False).to_numpy(), sums["is_log"].to_numpy(), step)
+    return Periods(result, table, places, extents, sums["is_log"].to_numpy(), step)
 
 
 def _sums(table: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -93,12 +100,6 @@ def _sums(table: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     return sums, list(wanted)
 
 
-def _measured(table: Table) -> Mask:
-    """The rows in which no amount is missing."""
-    amounts = [metric.name for metric in table.metrics if metric.adds_up]
-    return ~np.isnan(sum(map(np.abs, map(table.numbers, amounts)), np.zeros(table.frame.height)))
-
-
 def _logs(rows: pl.DataFrame) -> list[int]:
     """The series whose times repeat or come at no steady pace."""
     apart = pl.col("apart")
@@ -110,12 +111,18 @@ def _logs(rows: pl.DataFrame) -> list[int]:
     return gaps.group_by("series").agg(is_log=is_log).filter("is_log")["series"].to_list()
 
 
-def _partial(rows: pl.DataFrame, step: Step) -> pl.DataFrame:
-    """For each series and period, whether its rows start later, stop earlier or are fewer than is usual."""
+def _extents(rows: pl.DataFrame, step: Step) -> pl.DataFrame:
+    """Each series' periods by their number of rows, null where those start late, stop early or are too few."""
     tick, start, apart = pl.col("tick"), pl.col("start"), pl.col("tick").diff().over("series")
-    times = rows.select("series", "is_log", "start", "tick").unique().sort("series", "tick").with_columns(apart=apart)
+    times = (
+        rows.select("series", "is_log", "start", "tick", "instant")
+        .unique()
+        .sort("series", "tick")
+        .with_columns(apart=apart)
+    )
     times = times.with_columns(
-        pace=pl.col("apart").min().over("series").fill_null(0), wait=pl.col("apart").mean().over("series").fill_null(0)
+        pace=pl.col("apart").replace(0, None).min().over("series").fill_null(0),
+        wait=pl.col("apart").mean().over("series").fill_null(0),
     )
     found = times.group_by("series", "start").agg(
         pl.len(), pl.first("pace", "wait", "is_log"), first=tick.min(), last=tick.max()
@@ -131,4 +138,7 @@ def _partial(rows: pl.DataFrame, step: Step) -> pl.DataFrame:
     early = unusual(pl.col("stop") - pl.col("last"), is_last, pl.col("pace"))
     density = pl.col("len") / (pl.col("stop") - start)
     thin = density < _WHOLE * density.median() - 3 * (density - density.median()).abs().median()
-    return found.select("series", "start", partial=(late | early | (thin & ~pl.col("is_log"))).over("series"))
+    thin &= pl.col("len") < pl.col("len").median()
+    extent = pl.when("is_log").then(1.0).otherwise(pl.col("len") / pl.col("len").median())
+    is_partial = late | early | (thin & ~pl.col("is_log"))
+    return found.select("series", "start", extent=pl.when(~is_partial).then(extent).over("series"))

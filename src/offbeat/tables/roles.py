@@ -1,7 +1,6 @@
 """From whatever the user passed to a `Table`: which column is the time, which are metrics, which name series."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -9,7 +8,8 @@ from typing import Any, Literal
 import polars as pl
 
 from offbeat.errors import InputError
-from offbeat.reading import Reading, listing, metric_columns, no_column, read_file, type_frame
+from offbeat.reading import listing, metric_columns, no_column, read_file, type_frame
+from offbeat.tables.axis import with_time
 from offbeat.tables.frames import bare, is_pandas, pick, to_polars
 from offbeat.tables.metrics import Metric, describe
 from offbeat.tables.table import Table
@@ -18,11 +18,7 @@ Names = Any
 """One column's name or a list of them. pandas labels need not be strings."""
 
 ROWS = "rows"
-"""The metric of a log of events that has no numbers of its own."""
-
-_COUNTER = re.compile(
-    r"(nth[ _])?(t|time|step|period|minute|hour|day|week|month|quarter|year)([ _]?(index|number|no))?"
-)
+"""The metric that counts the rows of a log of events."""
 
 
 def load(
@@ -42,6 +38,8 @@ def load(
     values, by, segments, pers, times = (_listed(names) for names in (value, by, segments, per, time))
     if len(pers) > 1 or len(times) > 1:
         raise InputError("`time=` and `per=` each take one column.")
+    asks_for_rows = repeats == "sum" and values == (ROWS,)
+    values = () if asks_for_rows else values
     options: dict[str, Any] = {"dayfirst": dayfirst, "decimal": decimal, "time": times[0] if times else None}
     options |= {"value": values + pers if values else (), "labels": by + segments}
     if isinstance(data, str | os.PathLike) or (hasattr(data, "read") and not is_pandas(data)):
@@ -51,14 +49,17 @@ def load(
         if frame.is_empty():
             raise InputError("The table is empty, so there is nothing to judge.")
         reading = type_frame(frame, **options)
+    values = (ROWS,) if asks_for_rows and ROWS in reading.table.columns else values
     values, by, segments, pers, times = (_found(reading.table, names) for names in (values, by, segments, pers, times))
     named = [*values, *by, *segments, *pers, *times]
     if twice := [name for name in named if named.count(name) > 1]:
         raise InputError(f"Column {twice[0]!r} is named twice. Give each column one role.")
 
-    found = _with_time(reading, times[0] if times else None, named)
+    found = with_time(reading, times[0] if times else None, named, is_series=repeats == "sum" or bool(by + segments))
     found = replace(found, by=by, segments=segments, pandas=data.copy(deep=False) if is_pandas(data) else None)
-    found = _with_metrics(found, values, pers[0] if pers else None, count_rows=repeats == "sum")
+    has_numbers = any(name not in named and name != found.time for name in metric_columns(found.frame))
+    is_counted = repeats == "sum" and found.time and not values and (asks_for_rows or not has_numbers)
+    found = _counting_rows(found) if is_counted else _with_metrics(found, values, pers[0] if pers else None)
     return _with_keys(found, repeats)
 
 
@@ -80,47 +81,14 @@ def _found(frame: pl.DataFrame, names: Sequence[str]) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _with_time(reading: Reading, time: str | None, taken: Sequence[str]) -> Table:
-    frame, notes = reading.table, list(reading.notes)
-    if time is None:
-        time = reading.time if reading.time not in taken else None
-        time = time or _counter(frame, taken)
-        if time:
-            notes.append(f"Column {time!r} is the time.")
-    found = Table(frame, (), time, notes=tuple(notes), name=reading.name, covers=reading.covers)
-    if time is None:
-        return found
-    column = bare(frame[time])
-    if column.dtype.is_float() and (column.fill_nan(None) % 1 == 0).all():
-        column = column.cast(pl.Int64, strict=False)
-        found = replace(found, frame=pl.DataFrame([column.alias(time) if c.name == time else c for c in frame]))
-    if not (column.dtype.is_integer() or column.dtype in (pl.Date, pl.Datetime)):
-        raise InputError(f"Column {time!r} holds neither dates nor whole numbers. Name another with `time=`.")
-    if not column.has_nulls():
-        return found
-    kept = column.is_not_null().arg_true().to_numpy()
-    if not len(kept):
-        raise InputError(f"Column {time!r} is empty. Name another with `time=`.")
-    note = f"Rows with no {time!r} were left out: {column.null_count():,} of {frame.height:,}."
-    return replace(found, frame=found.frame[kept], whole=frame, kept=kept, notes=(*notes, note))
+def _counting_rows(table: Table) -> Table:
+    name = ROWS + "_" * (ROWS in table.frame.columns)
+    frame = table.frame.hstack([pl.repeat(1, table.frame.height, dtype=pl.Int8, eager=True).alias(name)])
+    notes = (*table.notes, "Each row counts as one event.")
+    return replace(table, frame=frame, metrics=(Metric(name, counts_rows=True),), notes=notes)
 
 
-def _counter(frame: pl.DataFrame, taken: Sequence[str]) -> str | None:
-    """A column that counts periods: one named so, or a first column that runs 1, 2, 3 beside other numbers."""
-    numeric = [column for column in frame if column.dtype.is_numeric()]
-    for column in numeric if len(numeric) > 1 else []:
-        if column.name in taken or not column.dtype.is_integer():
-            continue
-        named = _COUNTER.fullmatch(column.name.strip().lower())
-        first = column.name == frame.columns[0] and len(numeric) == frame.width
-        if named or (first and column.name in metric_columns(frame)):
-            count, reach = column.n_unique(), column.cast(pl.Int64).max() - column.cast(pl.Int64).min() + 1  # type: ignore[operator]
-            if count > 2 and (2 * count >= reach if named else count == reach == frame.height):
-                return column.name
-    return None
-
-
-def _with_metrics(table: Table, names: Sequence[str], per: str | None, count_rows: bool) -> Table:
+def _with_metrics(table: Table, names: Sequence[str], per: str | None) -> Table:
     frame, notes = table.frame, list(table.notes)
     for name in [*names, *([per] if per else [])]:
         dtype = frame[name].dtype
@@ -131,15 +99,6 @@ def _with_metrics(table: Table, names: Sequence[str], per: str | None, count_row
     numeric = [name for name in metric_columns(frame) if name not in (table.time, *table.by, *table.segments)]
     if not names:
         names = [name for name in numeric if name != per]
-        if not names and count_rows and table.time:
-            rows = ROWS + "_" * (ROWS in frame.columns)
-            frame = frame.hstack([pl.repeat(1, frame.height, dtype=pl.Int8, eager=True).alias(rows)])
-            return replace(
-                table,
-                frame=frame,
-                metrics=(Metric(rows, counts_rows=True),),
-                notes=(*notes, "Each row counts as one event."),
-            )
         if not names and all(column.null_count() == frame.height for column in frame):
             raise InputError(f"There are no usable values: all {frame.height:,} are missing.")
         if not names:
@@ -182,13 +141,25 @@ def _with_keys(table: Table, repeats: str) -> Table:
         if _distinct(frame, [table.time, *(key for key in keys if key != name)]) == most:
             keys = [key for key in keys if key != name]
     # Labels that hardly ever recur name single events, not series.
-    if not keys or 2 * _distinct(frame, keys) > frame.height or (repeats != "by" and most < 0.999 * frame.height):
+    is_ambiguous = most < 0.999 * frame.height
+    if not keys or 2 * _distinct(frame, keys) > frame.height or (repeats == "sum" and is_ambiguous):
         return table
-    if repeats == "by":
+    # As separate series, the rows that these keys do not tell apart are refused by name and not summed.
+    if repeats == "by" or is_ambiguous or any(_overlaps(bare(frame[key])) for key in keys):
         note = f"Times repeat, so each {' and '.join(map(repr, keys))} is a series of its own."
         return replace(table, by=tuple(keys), notes=(*table.notes, note))
     note = f"Times repeat, so the values of {listing(keys)} are segments of one total. To judge each alone, use `by=`."
     return replace(table, segments=tuple(keys), notes=(*table.notes, note))
+
+
+def _overlaps(labels: pl.Series) -> bool:
+    """Whether a label such as "All Users" or "% change" shows that the others are no parts of one total."""
+    return (
+        labels.unique()
+        .cast(pl.String)
+        .str.contains(r"(?i)^(all( (users|sessions|visits|traffic))?|total|% ?change)$")
+        .any()
+    )
 
 
 def _distinct(frame: pl.DataFrame, names: Sequence[str]) -> int:

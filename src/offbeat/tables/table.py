@@ -46,6 +46,11 @@ class Table:
         return group(pick(self.frame, self.by), self.frame.height)
 
     @cached_property
+    def leaves(self) -> Groups:
+        """The finest series: one for each combination of `by` and `segments` that the table has."""
+        return group(pick(self.frame, self.by + self.segments), self.frame.height) if self.segments else self.groups
+
+    @cached_property
     def clock(self) -> Clock:
         """The time column, or the rows' positions where there is none."""
         return Clock(bare(self.frame[self.time]) if self.time else pl.int_range(self.frame.height, eager=True))
