@@ -1,5 +1,7 @@
 """Stamps, periods and sums as real tables have them."""
 
+import subprocess
+import sys
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -111,3 +113,28 @@ def test_one_repeated_row_is_named_and_not_summed():
     table = stacked(a=traffic(), b=traffic(seed=1))
     with pytest.raises(InputError, match=r"2024-01-06 appears twice.* 'a' .positions 5 and 280"):
         scan(pl.concat([table, table[5]]))
+
+
+CAPPED = """
+import resource, sys
+from offbeat import InputError, scan
+scan(range(100))
+with open("/proc/self/statm") as sizes:
+    cap = int(sizes.read().split()[0]) * resource.getpagesize() + 2_000_000_000
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+for options in {}, {"by": "page"}, {"segments": "page"}:
+    try:
+        scan(sys.argv[1], **options)
+    except InputError as error:
+        print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
+def test_a_grid_of_billions_is_refused_in_little_memory_and_time(tmp_path):
+    seconds = pl.concat(
+        [steady(datetime(1900, 1, 1), 1, timedelta(1)), steady(datetime(2024, 1, 1), 5000, timedelta(seconds=1))]
+    )
+    stacked(a=seconds).write_csv(path := tmp_path / "seconds.csv")
+    done = subprocess.run([sys.executable, "-c", CAPPED, path], capture_output=True, text=True, timeout=60)
+    assert done.stdout.count("jumps from 1900-01-01 to 2024-01-01") == 3

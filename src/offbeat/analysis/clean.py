@@ -95,7 +95,8 @@ def _shared_out(periods: Periods, findings: Findings, metric: Metric, points: pl
         usual=pl.col("weight") * (amount / pl.col("weight")).filter(size.is_finite()).median().over("part")
     )
     series = points["series"].unique()
-    parts = pl.DataFrame({"series": series, "part": [findings.parts(one).tolist() for one in series]}).explode("part")
+    members = [findings.parts(one).tolist() for one in series]
+    parts = pl.DataFrame({"series": series, "part": pl.Series(members, dtype=pl.List(pl.Int64))}).explode("part")
     # Rows that are absent cannot be repaired, and those that are there must not make up for them.
     typical = rows.group_by("part").agg(typical=pl.col("usual").abs().sum() / rows["time"].n_unique())
     parts = parts.join(typical, "part").with_columns(pl.col("typical").sum().over("series"))
