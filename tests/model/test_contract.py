@@ -109,6 +109,17 @@ def test_a_row_gives_the_same_bits_alone_and_without_padding(case):
             np.testing.assert_array_equal(getattr(alone.incidents, field.name), own)
 
 
+@pytest.mark.parametrize("step", [60, 3_600, 86_400, 604_800])
+def test_rows_of_very_different_lengths_share_a_block(step):
+    lengths = np.array([300, 20, 120, 40, 300, 20])
+    values = np.random.default_rng(0).poisson(np.where(np.arange(300) < lengths[:, None] / 2, 2000, 1000)).astype(float)
+    together = detect(np.where(np.arange(300) < lengths[:, None], values, np.nan), step=step)
+    for row, length in enumerate(lengths):
+        alone = detect(values[row : row + 1, :length], step=step)
+        np.testing.assert_array_equal(alone.upper[0], together.upper[row, :length])
+        np.testing.assert_array_equal(alone.incidents.start, together.incidents.start[together.incidents.series == row])
+
+
 def test_most_points_are_normal(case):
     values, step, weights = case
     found = run(values, step, weights)

@@ -50,6 +50,31 @@ def test_counts_as_a_share_of_a_reference(clicks, dial):
     assert_near(len(found.incidents.kind), 600 * dial)
 
 
+@pytest.mark.parametrize(("unit", "decimals"), [(1, 4), (100, 1)])
+def test_rounded_rates_with_uneven_denominators(unit, decimals):
+    rng = np.random.default_rng(0)
+    impressions = np.ceil(rng.lognormal(6, 1.5, (600, 365)))
+    rates = (unit * rng.binomial(impressions.astype(int), 0.04) / impressions).round(decimals)
+    assert_near(len(detect(rates, step=DAY, weights=impressions, false_alarms=1).incidents.kind), 600)
+
+
+def test_revenue_from_few_orders():
+    rng = np.random.default_rng(0)
+    revenue = (rng.poisson(0.5, (600, 365)) * rng.lognormal(4, 0.6, (600, 365))).round(2)
+    assert_near(len(detect(revenue, step=DAY, false_alarms=1).incidents.kind), 600)
+
+
+@pytest.mark.parametrize("dial", [5, 20])
+def test_four_weeks(dial):
+    values = NOISES["normal"](np.random.default_rng(0), (3650, 28))
+    assert_near(len(detect(values, step=DAY, false_alarms=dial).incidents.kind), 280 * dial)
+
+
+def test_a_few_skewed_values_with_no_order():
+    values = np.random.default_rng(0).lognormal(5, 0.5, (7300, 30)).round()
+    assert_near(detect_unordered(values).flagged.sum(), 600 * FALSE_ALARMS)
+
+
 @pytest.mark.parametrize("ahead", [1, 7])
 def test_held_out_days(ahead):
     rng = np.random.default_rng(0)

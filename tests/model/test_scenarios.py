@@ -115,6 +115,32 @@ def test_a_new_level_is_one_shift(factor, kind, days, start):
     assert incidents.major[shifts].all()
 
 
+@pytest.mark.parametrize("days", [28, 31, 60, 200])
+@pytest.mark.parametrize("age", [10, 12, 15])
+def test_a_recent_fall_is_one_shift_however_short_the_history(days, age):
+    found = detect(traffic(days, change={(days - age, days): 0.5}), step=DAY)
+    assert_usually(found, ("shift_down", days - age, days - 1))
+
+
+@pytest.mark.parametrize("months", [12, 18, 24, 36])
+def test_half_a_year_at_a_new_level(months):
+    found = detect(traffic(months, level=50_000, noise=0.03, week=[1], change={(months - 6, months): 0.5}), step=MONTH)
+    assert_usually(found, ("shift_down", months - 6, months - 1))
+
+
+@pytest.mark.parametrize("factor", [0.5, 2])
+def test_a_recovery_ends_a_shift_and_is_no_incident(factor):
+    found = detect(traffic(200, change={(70, 100): factor}), step=DAY)
+    assert_usually(found, ("shift_down" if factor < 1 else "shift_up", 70, 99))
+
+
+@pytest.mark.parametrize("days", [28, 45, 200])
+def test_a_fall_in_its_tenth_day_has_not_become_the_baseline(days):
+    values = traffic(days, noise=0.03, change={(days - 10, days): 0.5})
+    found = detect(values, step=DAY, held_out=np.broadcast_to(np.arange(days) == days - 1, values.shape))
+    assert_usually(found, ("drop", days - 10, days - 1))
+
+
 def test_a_shift_ends_where_the_next_begins():
     found = detect(traffic(200, change={(70, 200): 0.5, (130, 200): 3}), step=DAY)
     assert_usually(found, ("shift_down", 70, 129), ("shift_up", 130, 199))
@@ -149,6 +175,19 @@ def test_smooth_change_is_no_incident(days, curve):
     assert_usually(detect(traffic(days, level=5000 * curve(np.arange(days))), step=DAY))
 
 
+@pytest.mark.parametrize("days", [90, 200])
+@pytest.mark.parametrize(
+    "curve", [lambda x: x, np.sqrt, lambda x: 1.03 - x, lambda x: 0.03 + 1 / (1 + np.exp(5 - 10 * x))]
+)
+def test_growth_from_nothing_and_decline_towards_it_are_no_incident(days, curve):
+    assert_usually(detect(traffic(days, level=5000 * curve(np.arange(1, days + 1) / days)), step=DAY))
+
+
+def test_the_low_end_of_steady_decline_is_still_judged():
+    values = traffic(90, level=50_000 * 0.97 ** np.arange(90), change={89: 0.5})
+    assert_usually(detect(values, step=DAY), ("drop", 89, 89))
+
+
 @pytest.mark.parametrize("curve", [lambda t: t + 1.0, lambda t: 50 + 0.37 * t, lambda t: 1.02**t, lambda t: 3 - t / 7])
 @pytest.mark.parametrize("days", [12, 40, 200])
 def test_a_noiseless_curve_is_no_incident(curve, days):
@@ -173,6 +212,32 @@ def test_yearly_pattern_of_months_and_weeks(step, period, years):
     found = detect(traffic(period * years, level=50_000, noise=0.02, week=year, change={september: 0.6}), step=step)
     assert_usually(found, ("drop", september, september))
     assert found.seasons["yearly"].all()
+
+
+def test_yearly_pattern_of_counts_steadier_than_poisson():
+    year = np.resize(np.where(np.arange(52) >= 48, 6500, 10_000), 104)
+    assert_usually(detect(np.random.default_rng(0).normal(year, 30, (ROWS, 104)).round(), step=WEEK))
+
+
+@pytest.mark.parametrize("minutes", [180, 1440])
+def test_an_outage_in_less_than_two_days_of_minutes(minutes):
+    day = 1.3 - np.cos(np.arange(1440) / 1440 * 2 * np.pi)
+    assert_usually(detect(traffic(minutes, level=300, week=day, change={(150, 165): 0}), step=60), ("outage", 150, 164))
+
+
+@pytest.mark.parametrize("level", [1000, 100])
+@pytest.mark.parametrize(("noise", "growth"), [(0.01, 0), (2, 0.2), (10, 3)])
+def test_weekends_of_a_fixed_depth_with_little_noise(level, noise, growth):
+    mean = level + growth * np.arange(200) - 400 * (np.arange(200) % 7 > 4)
+    assert_usually(detect(np.random.default_rng(0).normal(mean, noise, (ROWS, 200)), step=DAY))
+
+
+def test_a_burst_among_small_counts():
+    assert_usually(detect(traffic(30, level=1, week=[1], change={20: 40}), step=DAY), ("spike", 20, 20))
+
+
+def test_a_spike_in_a_single_week_with_a_weekend():
+    assert_usually(detect(traffic(7, noise=0.02, change={2: 10}), step=DAY), ("spike", 2, 2))
 
 
 def test_hours_have_a_daily_and_a_weekly_pattern():

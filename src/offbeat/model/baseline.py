@@ -11,6 +11,12 @@ from offbeat.model.windows import TINY, Block, around, extent, lagged, mean, tot
 
 ALL_CYCLES, RECENT_CYCLES = 64, 8
 """The cycles to either side that give a pattern its shape, and those that let the shape change."""
+MISFIT = 0.02
+"""A pattern is known no better than to this share of its swing, which matters where there is next to no noise."""
+STEEP = 0.03
+"""However few points there are to measure a slope from, it is taken to be wrong by no more than this per step."""
+BEND = 20
+"""Turns a slope times its steepening near an end into a relative error. A line from zero is then within the band."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,8 @@ def fit_baseline(
     level = known * overall(evidence.weight * known * season)
     reaches = [rhythm.reach >> halvings for halvings in range(0, rhythm.reach.bit_length() - 1, 2 if final else 3)]
     local = blend(evidence, level * season, [*reaches, 1])
-    return Baseline(level * local.factor, season, doubt + local.doubt, cycles)
+    misfit = MISFIT**2 * mean((season - 1) ** 2, evidence.trusted).clip(0, 1)
+    return Baseline(level * local.factor, season, doubt + local.doubt + misfit, cycles)
 
 
 def _stiffened(evidence: Evidence, level: Block, cycle: Block) -> Block:
@@ -80,7 +87,8 @@ def fit_growth(logs: Block, worth: Block, trusted: Flags, rhythm: Rhythm) -> tup
         pair = lag * earlier * (worth / (worth + earlier + TINY))
         rise += lagged(pair * (logs - lagged(logs, lag, 0)), -lag // 2, 0)
         run += lagged(pair * lag, -lag // 2, 0)
-    rise, run = (around(x, [2 * reach])[0] + x for x in (rise, run))
+    unsmoothed = rise, run
+    rise, run = (around(x, [2 * reach])[0] + x for x in unsmoothed)
     # Slopes shrink towards zero by as much as the row's slopes are noise.
     raw = rise / (run + 1)
     signal = np.maximum(mean(rise * raw, trusted) - 1, 1e-6)
@@ -90,8 +98,16 @@ def fit_growth(logs: Block, worth: Block, trusted: Flags, rhythm: Rhythm) -> tup
     # At each end the last well-measured slope carries on, but not for ever.
     first, last = extent(trusted)
     steps, margin = np.arange(logs.shape[1]), np.minimum(reach // 2, (last - first) // 2)
-    for outside, inner in ((steps < first + margin, first + margin), (steps > last - margin, last - margin)):
-        slope = np.where(outside, np.take_along_axis(slope, inner, axis=1), slope)
+    bend = np.zeros_like(slope)
+    for inward, end, outside in ((1, first, steps < first + margin), (-1, last, steps > last - margin)):
+        carry = np.take_along_axis(slope, end + inward * margin, axis=1)
+        np.copyto(slope, carry, where=outside)
+        # Growth from next to nothing, or decline towards it, is ever steeper towards that end.
+        nearest = np.clip(end + inward * np.arange(reach), 0, logs.shape[1] - 1)
+        gain, span = (total(np.take_along_axis(x, nearest, 1), np.arange(reach) < 2 * margin) for x in unsmoothed)
+        steeper = np.maximum(inward * (gain / (span + 1) - carry) - 2 / np.sqrt(span + 1), 0)
+        np.copyto(bend, BEND * np.maximum(inward * carry, 0) * steeper, where=outside)
     beyond = np.maximum(first - steps, steps - last).astype(np.float32)
-    carried = np.clip(beyond + margin.astype(np.float32), 0, 2 * reach)
-    return np.cumsum(slope * (beyond < reach), axis=1), error * carried**2
+    carried = np.clip(beyond + margin.astype(np.float32), 0, 2 * reach) ** 2
+    doubt = np.minimum(error, STEEP**2) * carried + np.clip(bend * carried, 0, 1) ** 2
+    return np.cumsum(slope * (beyond < reach), axis=1), doubt

@@ -114,7 +114,7 @@ def _judge(
         values = np.where((weights > 0) & (weights < np.inf), values, np.nan)
     usable = np.isfinite(values) if held_out is None else np.isfinite(values) & ~held_out
     judged = count(usable) >= FEWEST_POINTS
-    series = prepare(np.where(judged, values, np.nan), weights, usable & judged, rhythm.longest)
+    series = prepare(np.where(judged, values, np.nan), weights, usable & judged, held_out, rhythm.longest)
     tail = np.broadcast_to(np.reshape(false_alarms, (-1, 1)) / rhythm.per_year / 2, judged.shape).clip(1e-30, 0.25)
     fitted = model(series, tail)
 

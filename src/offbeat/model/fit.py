@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from offbeat.methods.arrays import Flags
+from offbeat.methods.arrays import Flags, Integers
 from offbeat.model.baseline import fit_baseline, fit_growth
 from offbeat.model.noise import NEAR, Shape, first_noise, fit_noise, turbulence
 from offbeat.model.rhythm import Rhythm
@@ -13,7 +13,7 @@ from offbeat.model.series import Series
 from offbeat.model.shifts import Shifts, find_shifts, sort_out
 from offbeat.model.silence import find_silences
 from offbeat.model.sketch import sketch
-from offbeat.model.windows import Block, count, mean
+from offbeat.model.windows import Block, count, extent, mean
 
 MOST_FREEDOM = 200
 """However long a row is, the shape of its far tails is an assumption, so they are those of Student's t with this."""
@@ -37,6 +37,29 @@ class Fit:
 
 def fit(series: Series, rhythm: Rhythm, tail: Block) -> Fit:
     """Fit every row. `tail` is the chance that a normal point may have of lying beyond either side of the band."""
+    first, last = extent(series.usable)
+    lasting = rhythm.lasting_within(last - first + 1)[:, 0]
+    groups = {int(steps): np.flatnonzero(lasting == steps) for steps in np.unique(lasting)}
+    if len(groups) <= 1:
+        return _fit_alike(series, rhythm, min(groups, default=rhythm.lasting), tail)
+    fits = [_fit_alike(series[rows], rhythm, steps, tail[rows]) for steps, rows in groups.items()]
+    return _merged(fits, list(groups.values()))
+
+
+def _merged(fits: list[Fit], groups: list[Integers]) -> Fit:
+    """The fits of groups of rows, as one fit with the rows back in their order."""
+    order = np.argsort(np.concatenate(groups))
+    names = "expected", "trend", "lower", "upper", "score", "astray"
+    blocks = {name: np.concatenate([getattr(one, name) for one in fits])[order] for name in names}
+    seasons = {name: np.concatenate([one.seasons[name] for one in fits])[order] for name in fits[0].seasons}
+    placed = [vars(replace(one.shifts, row=rows[one.shifts.row])) for one, rows in zip(fits, groups, strict=True)]
+    shifts = Shifts(**{name: np.concatenate([some[name] for some in placed]) for name in placed[0]})
+    return replace(fits[0], seasons=seasons, shifts=shifts[np.lexsort((shifts.start, shifts.row))], **blocks)
+
+
+def _fit_alike(series: Series, rhythm: Rhythm, lasting: int, tail: Block) -> Fit:
+    """Fit rows in which a new level takes the same number of steps."""
+    fresh, rhythm = rhythm.lasting * series.ahead, replace(rhythm, lasting=lasting)
     silent = find_silences((series.values == 0) & series.observed & (series.origin == 0), series.usable, rhythm, tail)
     series = replace(series, usable=series.usable & ~silent)
     first = sketch(series, rhythm)
@@ -44,7 +67,7 @@ def fit(series: Series, rhythm: Rhythm, tail: Block) -> Fit:
 
     evidence = noise.evidence(series, first.expected, first.trusted)
     shifts = find_shifts(evidence, series.usable, first.season * first.yearly, rhythm, np.sqrt(first.variance), tail)
-    shifts, reported, passing = sort_out(shifts, series.usable, first.young, rhythm)
+    shifts, reported, passing = sort_out(shifts, series.usable, first.young, fresh, rhythm)
     series = replace(series, usable=series.usable & (passing == 0) & (first.excuse == 0))
     expected, season, trusted = first.expected, first.season, first.trusted & series.usable
 
@@ -68,8 +91,11 @@ def fit(series: Series, rhythm: Rhythm, tail: Block) -> Fit:
             evidence = noise.evidence(series, expected, trusted)
 
     student = -special.stdtrit(1 / (1 / freedom + 1 / MOST_FREEDOM), tail).astype(np.float32)
-    limit = student * turbulence(series, shape, score, rhythm.reach)
-    score *= -special.ndtri(tail).astype(np.float32) / limit
+    normal, size = -special.ndtri(tail).astype(np.float32), np.maximum(count(trusted), 2)
+    # A trusted point has added its own error to the noise, so its limit is Thompson's tau.
+    tau = np.maximum(student * np.sqrt(size / (size - 1 + student**2)), normal)
+    limit = np.where(trusted, np.minimum(tau, student), student) * turbulence(series, shape, score, rhythm.reach)
+    score *= normal / limit
     lower = np.maximum(shape.value(-limit), _pulse(series, expected, first.trusted) * (first.excuse == 0))
     seasons = dict(baseline.cycles)
     if rhythm.year:

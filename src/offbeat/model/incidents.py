@@ -88,7 +88,7 @@ def describe(
     """Measure the stretches and then the shifts, and give each point the number of its incident, or -1."""
     seen, brief = ~np.isnan(points.values), len(stretches[0])
     first, last = (column[:, 0] for column in extent(seen))
-    ends = shifts.ends(last)
+    ends, shifts = shifts.ends(last)[~shifts.recovery], shifts[~shifts.recovery]
     row, start, end = np.hstack([stretches[:3], (shifts.row, shifts.start, ends)])
     ongoing = np.append(stretches[3], ends == last[shifts.row])
     number, place = cells(row, start, end)

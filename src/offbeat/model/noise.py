@@ -14,8 +14,10 @@ NEAR = 3.0
 """Points within this many standard deviations of the baseline are trusted."""
 NEAR_VARIANCE = 0.973
 """The variance of a standard normal sample cut at `NEAR`."""
-COUNT_POWER = 0.63
+COUNT_POWER = np.float32(0.63)
 """The Box-Cox power that brings the far tails of Poisson counts closest to normal ones."""
+LUMP_POWER = np.float32(0.3)
+"""Likewise for the upper tail of a sum of events of many sizes, such as the revenue from a few orders."""
 USUAL_POWER, POWER_RANGE = 0.4, 0.7
 """The mean and standard deviation of what is believed of the other noise's power. Gamma noise has a third."""
 PRECISION = 1e-5
@@ -84,13 +86,15 @@ class Shape:
         counting = np.maximum(counting, series.resolution**2 / 4 + PRECISION**2)
         variance = counting + (noise.relative + PRECISION**2 + doubt) * expected**2
         self.noise, self.centre, self.counted = noise, expected + self.offset, counting / variance
+        self.lumpy = series.grain > 3 * series.resolution
         self.deviation = np.sqrt(variance) / self.centre
         # The mean of a skewed distribution lies above its middle.
         self.bias = (self._power(0) - 1) * np.clip(self.deviation, 0, 1) / 2
 
     def _power(self, side: Block | int) -> Block:
         own = np.clip(self.noise.power - side * self.noise.power_error, 0.01, 1)
-        return own + (COUNT_POWER - own) * self.counted
+        counts = np.where(self.lumpy & (side > 0), LUMP_POWER, COUNT_POWER) if self.lumpy.any() else COUNT_POWER
+        return own + (counts - own) * self.counted
 
     def score(self, values: Block) -> Block:
         """How many standard deviations each value lies from the middle."""

@@ -14,7 +14,10 @@ def growth_line(logs: Block, lag: int) -> Block:
     change = logs - lagged(logs, lag)
     typical = median(change)
     size = count(~np.isnan(change))
-    clear = (size >= 12) & (np.abs(typical) * np.sqrt(size) > 3 * median(np.abs(change - typical)))
+    clear = (size >= 9) & (np.abs(typical) * np.sqrt(size) > 3 * median(np.abs(change - typical)))
+    # One step makes `lag` changes alike. Where that is a large part of them, most of the others must agree.
+    few = np.flatnonzero(size <= 3 * lag)
+    clear[few] &= count(change[few] / typical[few] > 0.5) > 0.62 * size[few]
     return np.where(clear, typical / lag, 0) * np.arange(logs.shape[1], dtype=np.float32)
 
 
@@ -41,7 +44,7 @@ def yearly_profile(logs: Block, counting: Block, year: float) -> Block:
     detail = logs - level
     spread = MAD_TO_SIGMA * median(np.abs(detail))
     # An empty weekend says nothing about the weekday that falls on its date next year.
-    detail[counting > np.exp(level) * (2 * spread) ** 2] = np.nan
+    detail[counting > np.exp(level) * np.maximum(2 * spread, 0.1) ** 2] = np.nan
     bounded = np.clip(detail, -4 * spread, 4 * spread)
     products = bounded * lagged(bounded, lag)
     paired = ~np.isnan(products)

@@ -3,9 +3,15 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
+from offbeat.methods.arrays import Integers
+
 DAY = 86_400
 WEEK = 7 * DAY
 YEAR = 31_556_952
+ROOM = 4.1
+"""A row must be this many times as long as a new level takes. Four weeks of days, or two years of months, are not."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,11 @@ class Rhythm:
     def reach(self) -> int:
         """How far to either side the local level looks: a power of two, up to twice `lasting`."""
         return 1 << self.lasting.bit_length()
+
+    def lasting_within(self, lengths: Integers) -> Integers:
+        """`lasting` for rows of these lengths: halved until they have `ROOM`, but not below 8 days or 4 weeks."""
+        halvings = np.ceil(np.log2(np.maximum(ROOM * self.lasting / lengths, 1))).astype(np.intp)
+        return np.maximum(self.lasting >> halvings, 8 if self.lasting >= 16 else 4)
 
 
 def rhythm_of(step: float | None, period: int | None) -> Rhythm:

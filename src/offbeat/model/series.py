@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from offbeat.methods.arrays import Flags
-from offbeat.model.windows import Block, count, lagged, median
+from offbeat.methods import row_quantiles
+from offbeat.methods.arrays import Flags, Integers
+from offbeat.model.windows import Block, count, extent, lagged, median, total
 
 RANGE = 1e6
 """Values and weights are cut to this many times their row's typical one, which keeps their squares finite."""
@@ -26,6 +27,8 @@ class Series:
     observed: Flags
     usable: Flags
     """Points that may inform the model."""
+    ahead: Flags
+    """Per row: whether steps after the last usable one are to be judged."""
     exposure: Block
     """The weight of each point, relative to the row's median."""
     grain: Block
@@ -34,6 +37,9 @@ class Series:
     """The step that values are rounded to."""
     scale: Block
     origin: Block
+
+    def __getitem__(self, rows: Integers) -> "Series":
+        return Series(**{name: block[rows] for name, block in vars(self).items()})
 
     @property
     def weighted(self) -> bool:
@@ -44,13 +50,17 @@ class Series:
         return expected + (self.grain / self.exposure / 4 + 1e-4)
 
 
-def prepare(values: Block, weights: Block | None, usable: Flags, cycle: int) -> Series:
+def prepare(values: Block, weights: Block | None, usable: Flags, held_out: Flags | None, cycle: int) -> Series:
     """Rescale `values`, taking every decision from the `usable` points alone. `cycle` is the longest one, or 1."""
     known = np.where(usable, values, np.nan)
     typical = median(np.where(known == 0, np.nan, known), empty=1)
     spread = median(np.where(known == typical, np.nan, np.abs(known - typical)))
     # Negative values have no ratios, and single precision would lose the detail of a level far above its spread.
-    moved = (known < 0).any(axis=1, keepdims=True) | ((spread > 0) & (spread < typical * FLAT**2))
+    signed = (known < 0).any(axis=1, keepdims=True)
+    if len(tight := np.flatnonzero(signed | (spread < typical * FLAT**2))):
+        # The weekends of a nearly noiseless row must fit in too.
+        spread[tight] = np.fmax(spread[tight], row_quantiles(np.abs(known[tight] - typical[tight]), 0.85)[:, None] / 10)
+    moved = signed | ((spread > 0) & (spread < typical * FLAT**2))
     scale = np.where(moved, np.where(spread > 0, spread / FLAT, np.abs(typical)), typical)
     origin = typical - scale
     scaled = np.clip(np.where(np.isnan(values), 0, (values - origin) / scale), 0, RANGE).astype(np.float32)
@@ -59,15 +69,15 @@ def prepare(values: Block, weights: Block | None, usable: Flags, cycle: int) -> 
         exposure, event, whole = np.ones_like(scale), 1 / scale, _whole(known)
     else:
         usual, events = median(np.where(usable, weights, np.nan), empty=1), known * weights
-        percent = _whole(events / 100) & (events > 0).any(axis=1, keepdims=True)
-        event, whole = np.where(percent, 100, 1) / scale / usual, _whole(events)
+        slack = _rounding(known) * weights / 2
+        percent = _counts(events / 100, slack / 100) & (events > 0).any(axis=1, keepdims=True)
+        event, whole = np.where(percent, 100, 1) / scale / usual, percent | _counts(events, slack)
         # Without counts nothing says how much a heavy weight steadies a rate, so it is not assumed to.
         exposure = np.clip(np.where(weights > 0, weights / usual, 1), 1 / RANGE, np.where(whole, RANGE, 1))
     event = np.minimum(event, 1)
     grain, resolution = event * (whole & ~moved), event.copy()
     if len(fractional := np.flatnonzero(~whole)):
-        gaps = np.diff(np.sort(known[fractional], axis=1), axis=1) / scale[fractional]
-        resolution[fractional] = np.where(gaps > 0, gaps, 1).min(axis=1, keepdims=True, initial=COARSEST)
+        resolution[fractional] = np.minimum(_rounding(known[fractional]) / scale[fractional], COARSEST)
     if len(patchy := np.flatnonzero((known == 0).any(axis=1) & ~moved[:, 0])):
         lump = _lump(np.where(usable[patchy], scaled[patchy], np.nan), cycle)
         grain[patchy] = np.where(lump > 3 * grain[patchy], lump, grain[patchy])
@@ -75,6 +85,7 @@ def prepare(values: Block, weights: Block | None, usable: Flags, cycle: int) -> 
         values=scaled,
         observed=~np.isnan(values),
         usable=usable,
+        ahead=np.zeros(scale.shape, bool) if held_out is None else extent(held_out)[1] > extent(usable)[1],
         exposure=exposure.astype(np.float32),
         grain=grain.astype(np.float32),
         resolution=resolution.astype(np.float32),
@@ -85,6 +96,18 @@ def prepare(values: Block, weights: Block | None, usable: Flags, cycle: int) -> 
 
 def _whole(block: Block) -> Flags:
     return count(np.abs(block - np.rint(block)) > 1e-13 * np.abs(block)) == 0
+
+
+def _rounding(values: Block) -> Block:
+    """The smallest difference between each row's values."""
+    gaps = np.diff(np.sort(values, axis=1), axis=1)
+    return np.where(gaps > 0, gaps, np.inf).min(axis=1, keepdims=True, initial=np.inf)
+
+
+def _counts(events: Block, slack: Block) -> Flags:
+    """The rows that are whole numbers, or are within `slack` of them more often than chance could explain."""
+    chance = np.exp(total(np.log(np.minimum(2 * slack, 1)), events > 0))
+    return _whole(events) | ((count(np.abs(events - np.rint(events)) > 1.001 * slack) == 0) & (chance < 1e-4))
 
 
 def _lump(values: Block, cycle: int) -> Block:

@@ -1,6 +1,7 @@
 """Lasting changes of level."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from scipy import special
@@ -28,9 +29,11 @@ class Shifts:
     size: Block
     """The logarithm of new level over old."""
     score: Block
+    recovery: Flags
+    """Whether it only brings back the level from before the previous one. It ends that one, but is no incident."""
 
     def __getitem__(self, which: Flags | Integers) -> "Shifts":
-        return Shifts(self.row[which], self.start[which], self.size[which], self.score[which])
+        return Shifts(**{name: entries[which] for name, entries in vars(self).items()})
 
     def ends(self, last: Integers) -> Integers:
         """The step before the next shift of the same row, or else that row's entry in `last`."""
@@ -75,14 +78,19 @@ def find_shifts(evidence: Evidence, usable: Flags, season: Block, rhythm: Rhythm
     limit = -special.stdtrit(np.minimum(4 + 6 * windows, 100), tail * BUDGET)
 
     row, start = np.nonzero(np.abs(score) > limit)
-    found = _strongest(Shifts(row, start, score[row, start], score[row, start]), rhythm.lasting // 2)
+    found = Shifts(row, start, score[row, start], score[row, start], np.zeros(len(row), bool))
+    found = _strongest(found, rhythm.lasting // 2)
     old, new = (level[found.row, found.start, None] for level in nearby)
     ratios = np.where(usable, evidence.values / season, np.nan)
     found = replace(found, start=_crossing(found, ratios, old, new, rhythm.lasting // 2))
     found = found[_abruptness(found, got, due, rhythm.reach) > np.maximum(0.9 * limit[found.row, 0], 2)]
     found = found[np.unique(found.row * got.shape[1] + found.start, return_index=True)[1]]
-    found = replace(found, size=_size(found, got, due, rhythm.lasting) - slope[found.row, 0] * rhythm.lasting)
-    return found[found.size * np.sign(found.score) > np.clip(2 * noise[found.row, 0], *SMALLEST)]
+    (size, _), (at_once, error) = (_size(found, got, due, slope, reach) for reach in (rhythm.lasting, reaches[-1]))
+    sign = np.sign(found.score)
+    # The steep part of an S-curve outruns a line too, but only a step makes most of its change at once.
+    sudden = sign * at_once + 2 * error > 0.6 * sign * size
+    size = np.clip(size, at_once - 3 * error, at_once + 3 * error)
+    return replace(found, size=size)[sudden & (sign * size > np.clip(2 * noise[found.row, 0], *SMALLEST))]
 
 
 def _compare(g0: Block, g1: Block, d0: Block, d1: Block) -> tuple[Block, Block, Block]:
@@ -109,7 +117,7 @@ def _crossing(found: Shifts, ratios: Block, old: Block, new: Block, reach: int) 
 
 
 def _abruptness(found: Shifts, got: Block, due: Block, reach: int) -> Block:
-    """The score of each step once linear or exponential growth, whichever fits better, has explained what it can."""
+    """The score of each step once a smooth curve through the values, or their logarithms, has explained what it can."""
     got, due = found.near(got, reach).astype(float), found.near(due, reach).astype(float)
     level = (got.sum(axis=1, keepdims=True) + TINY) / (due.sum(axis=1, keepdims=True) + TINY)
     weight, offsets = due * level, np.arange(-reach, reach) * np.ones_like(due)
@@ -119,41 +127,58 @@ def _abruptness(found: Shifts, got: Block, due: Block, reach: int) -> Block:
 
     flat = np.ones_like(due)
     line = without(offsets, flat)
-    step = without(without(flat * (offsets >= 0), flat), line)
+    # Young growth soon slows down, so the curve may bend where the window reaches back beyond the row's start.
+    bow = without(without(offsets**2, flat), line) * ~due[:, : reach // 4].any(axis=1, keepdims=True)
     freedom, scores = np.maximum((due > 0).sum(axis=1) - 3, 1), []
-    for values in (got / (weight + TINY), np.log((got + 0.5) / (weight + 0.5))):
-        misfit = (weight * without(without(without(values, flat), line), step) ** 2).sum(axis=1) / freedom
-        variance = (weight * step**2).sum(axis=1) * np.maximum(misfit / 2, 1)
-        scores.append(np.sign(found.score) * (weight * step * values).sum(axis=1) / np.sqrt(variance + TINY))
-    return np.minimum(*scores)
+    for curve in ((flat, line), (flat, line, bow)):
+        step = reduce(without, curve, flat * (offsets >= 0))
+        for values in (got / (weight + TINY), np.log((got + 0.5) / (weight + 0.5))):
+            misfit = (weight * reduce(without, (*curve, step), values) ** 2).sum(axis=1) / freedom
+            variance = (weight * step**2).sum(axis=1) * np.maximum(misfit / 2, 1)
+            scores.append(np.sign(found.score) * (weight * step * values).sum(axis=1) / np.sqrt(variance + TINY))
+    return np.min(scores, axis=0)
 
 
-def _size(found: Shifts, got: Block, due: Block, reach: int) -> Block:
-    """The logarithm of each step, from the points near it that lie between its neighbouring shifts."""
+def _size(found: Shifts, got: Block, due: Block, slope: Block, reach: int) -> tuple[Block, Block]:
+    """The logarithm of each step and its standard error, from the points near it that lie between its neighbours."""
     position = found.row * (got.shape[1] + 2 * reach) + found.start
     back, ahead = np.diff(position, prepend=-reach)[:, None], np.diff(position, append=np.inf)[:, None]
     offsets = np.arange(-reach, reach)
     halves = (offsets < 0) & (offsets >= -back), (offsets >= 0) & (offsets < ahead)
-    old, new, _ = _compare(*((found.near(x, reach) * half).sum(axis=1) for x in (got, due) for half in halves))
-    return np.log(new / old)
+    old, new, error = _compare(*((found.near(x, reach) * half).sum(axis=1) for x in (got, due) for half in halves))
+    return np.log(new / old) - slope[found.row, 0] * reach, error
 
 
-def sort_out(found: Shifts, usable: Flags, young: Flags, rhythm: Rhythm) -> tuple[Shifts, Shifts, Block]:
+def sort_out(
+    found: Shifts, usable: Flags, young: Flags, fresh: Integers, rhythm: Rhythm
+) -> tuple[Shifts, Shifts, Block]:
     """The shifts to model, those of them to report, and the sign of a passing dip or bump at each point.
 
-    A shift that is soon undone makes one dip or bump with its undoing. But in `young` rows, which have not yet shown
-    their longest cycle twice, a brief level may be a weekend, so the baseline follows it without a word.
+    A shift that is soon undone makes one dip or bump with its undoing, and one in a row's last `fresh` steps is a dip
+    or bump that still goes on. But in `young` rows, which have not yet shown their longest cycle twice, a brief level
+    may be a weekend, so the baseline follows it without a word.
     """
-    soon = (np.diff(found.row) == 0) & (np.diff(found.start) <= rhythm.lasting + 3) & ~young[found.row[1:], 0]
-    undone = soon & (np.abs(found.size[1:] + found.size[:-1]) < np.abs(found.size[:-1]) / 2)
-    undone[1:] &= ~undone[:-1]
-    opening = np.flatnonzero(undone)
-    stretch, place = cells(found.row[opening], found.start[opening], found.start[opening + 1] - 1)
-    passing = np.zeros(usable.shape, np.float32)
-    passing[place] = np.sign(found.size[opening])[stretch]
-    kept = found[~np.isin(np.arange(len(found.row)), [opening, opening + 1])]
-
     first, last = (column[:, 0] for column in extent(usable))
+    ends = found.ends(last)
+    undone = _undone(found, np.where(young[found.row, 0], 0, rhythm.lasting + 3), 1 / 2)
+    brief = undone | np.roll(undone, 1)
+    age = last[found.row] + 1 - found.start
+    unsettled = ~brief & (ends == last[found.row]) & ~young[found.row, 0]
+    unsettled &= age < np.minimum(fresh[found.row, 0], found.start - first[found.row])
+    opening = found[undone | unsettled]
+    stretch, place = cells(opening.row, opening.start, ends[undone | unsettled])
+    passing = np.zeros(usable.shape, np.float32)
+    passing[place] = np.sign(opening.size)[stretch]
+    kept = found[~brief & ~unsettled]
+
     previous = np.where(np.diff(kept.row, prepend=-1) == 0, np.roll(kept.start, 1), first[kept.row])
     brief = np.minimum(kept.start - previous, kept.ends(last) + 1 - kept.start) < rhythm.longest / 3
-    return kept, kept[~(brief & young[kept.row, 0])], passing
+    reported = kept[~(brief & young[kept.row, 0])]
+    return kept, replace(reported, recovery=np.roll(_undone(reported, 4 * rhythm.lasting, 1 / 4), 1)), passing
+
+
+def _undone(found: Shifts, within: Integers | int, left: float) -> Flags:
+    """The shifts of which the next one, `within` so many steps, leaves less than the share `left`."""
+    soon = (np.diff(found.row, append=-1) == 0) & (np.roll(found.start, -1) - found.start <= within)
+    undone = soon & (np.abs(np.roll(found.size, -1) + found.size) < left * np.abs(found.size))
+    return undone & ~np.roll(undone, 1)

@@ -11,6 +11,8 @@ from offbeat.model.windows import TINY, Block, count, mean, median
 
 POWERS = np.array([1, 0.5, 0])
 """The Box-Cox powers to choose from: no transform, the square root and the logarithm."""
+SKEW_ERROR = 0.9
+"""The standard error of the quantiles' skew in a normal sample, times the root of its size."""
 MOST_FREEDOM = 60
 """No power fits the far tails exactly, so however many values there are, the tails are Student's t with this."""
 
@@ -20,11 +22,21 @@ def fit_unordered(series: Series, tail: Block) -> Fit:
     known = np.where(series.usable, series.values, np.nan).astype(float)
     if series.weighted:
         # Anscombe's square root steadies rates of few events, given an offset of three eighths of one.
-        power, offset = np.full_like(tail, 0.5), 0.375 * series.grain / series.exposure + 1e-6
+        powers, offset = [np.full_like(tail, 0.5)], 0.375 * series.grain / series.exposure + 1e-6
     else:
         smallest = np.where(known > 0, known, 1).min(axis=1, keepdims=True)
         offset = smallest * np.where((known == 0).any(axis=1, keepdims=True), 1, 1e-6)
-        power = _least_skewed(known + offset)
+        powers = _plausible_powers(known + offset)
+    expected, lower, upper, score = np.stack([_band(series, known, offset, power, tail) for power in powers], axis=1)
+    # A few values cannot show their skew, so an outlier must be one under every power that might suit them.
+    mildest = np.take_along_axis(score, np.abs(score).argmin(axis=0)[None], axis=0)[0]
+    none = Shifts(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0), np.zeros(0), np.zeros(0, bool))
+    middle = expected.mean(axis=0)
+    return Fit(middle, middle, lower.min(axis=0), upper.max(axis=0), mildest, {}, none, np.zeros_like(known))
+
+
+def _band(series: Series, known: Block, offset: Block, power: Block, tail: Block) -> Block:
+    """The expected values, lower and upper limits and scores under one transform, stacked."""
     steadiness = np.sqrt(np.minimum(series.exposure, 1))
     middle = special.boxcox(median(np.where(series.exposure >= 1, known, np.nan)) + offset, power)
     deviations = (special.boxcox(series.values + offset, power) - middle) * steadiness
@@ -40,14 +52,14 @@ def fit_unordered(series: Series, tail: Block) -> Fit:
         # Beyond the transform's range lies zero.
         return np.fmax(special.inv_boxcox(middle + deviation / steadiness, power) - offset, 0) * np.ones_like(known)
 
-    expected = value(centre * steadiness)
     score = (deviations - centre) / limit * -special.ndtri(tail)
-    none = Shifts(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0), np.zeros(0))
-    return Fit(expected, expected, value(centre - limit), value(centre + limit), score, {}, none, np.zeros_like(known))
+    return np.stack([value(centre * steadiness), value(centre - limit), value(centre + limit), score])
 
 
-def _least_skewed(values: Block) -> Block:
-    """Each row's power that leaves its outer quantiles most evenly around its median, which outliers cannot sway."""
+def _plausible_powers(values: Block) -> list[Block]:
+    """Each row's least and greatest power that leaves its outer quantiles about evenly around its median."""
     shares = (0.1, 0.5, 0.9)
     low, middle, high = (special.boxcox(row_quantiles(values, share)[:, None], POWERS) for share in shares)
-    return POWERS[(np.abs(high + low - 2 * middle) / (high - low + TINY)).argmin(axis=1), None]
+    skew = np.abs(high + low - 2 * middle) / (high - low + TINY)
+    poor = skew > skew.min(axis=1, keepdims=True) + SKEW_ERROR / np.sqrt(count(~np.isnan(values)))
+    return [np.where(poor, 1, POWERS).min(axis=1, keepdims=True), np.where(poor, 0, POWERS).max(axis=1, keepdims=True)]

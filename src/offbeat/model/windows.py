@@ -47,23 +47,27 @@ def extent(mask: Flags) -> tuple[Integers, Integers]:
     return mask.argmax(axis=1, keepdims=True), np.where(mask.any(axis=1, keepdims=True), last, 0)
 
 
-def running_median(block: Block, reach: int) -> Block:
+def running_median(block: Block, reach: int, closed: Flags | bool = False) -> Block:
     """The median within `reach` steps of each one.
 
-    The start of a row is mirrored, so that a first level soon counts as one. At the end the window stops moving, so
-    that the newest values have no more say than any others.
+    The start of a row is mirrored, so that a first level soon counts as one, and so is the end of a `closed` row. At
+    any other end the window stops moving, so that the newest values have no more say than any others.
     """
     rows, width = block.shape
     reach = min(reach, width)
     first, last = extent(~np.isnan(block))
     mirrored = np.pad(block, ((0, 0), (reach, reach)), constant_values=np.nan)
-    offsets = np.arange(1, reach + 1)
-    np.put_along_axis(mirrored, first + reach - offsets, np.take_along_axis(mirrored, first + reach + offsets, 1), 1)
+    offsets, lines = np.arange(1, reach + 1), np.arange(rows)[:, None]
+    after = np.where(closed, mirrored[lines, last + reach - offsets], np.nan)
+    mirrored[lines, first + reach - offsets] = mirrored[lines, first + reach + offsets]
+    mirrored[lines, last + reach + offsets] = after
     # Neighbouring windows nearly coincide, so a few per window length do, and time stays linear in the width.
     stride = max(1, reach * 2 // 5)
-    centres = np.maximum(np.minimum(np.arange(0, width, stride) + stride // 2, last - reach), first)
+    centres = np.maximum(
+        np.minimum(np.arange(0, width, stride) + stride // 2, last - np.where(closed, 0, reach)), first
+    )
     windows = sliding_window_view(mirrored, 2 * reach + 1, axis=1)
-    medians = median(windows[np.arange(rows)[:, None], centres])
+    medians = median(windows[lines, centres])
     return np.repeat(medians[..., 0], stride, axis=1)[:, :width]
 
 
