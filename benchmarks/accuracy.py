@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 import offbeat
+from benchmarks import drills
 from benchmarks.measure import print_table
 from benchmarks.simulate import DAY, GROUPS, HOUR, Simulated, suite
 
@@ -104,6 +105,8 @@ def main() -> None:
     print_table(("detector", "F1", "recall", "precision", "shifts found", "false alarms per clean year"), overall)
     print()
     print_table(("F1 by group", *GROUPS), by_group)
+    print()
+    print_table(("on simulated sites", "result"), drills.results())
 
 
 if __name__ == "__main__":

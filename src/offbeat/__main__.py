@@ -1,6 +1,6 @@
 import sys
 
-from offbeat.cli import main
+from offbeat.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(program())

@@ -1,10 +1,9 @@
 """The classic methods side by side."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, partial, reduce
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, reduce
 from inspect import signature
-from itertools import chain
 from operator import setitem
 from typing import Any
 
@@ -21,8 +20,7 @@ from offbeat.methods import METHODS, Sample, grubbs_statistic, tukey
 from offbeat.reading import listing
 from offbeat.report.views import ComparisonView
 from offbeat.tables.events import calendar
-from offbeat.tables.grid import Mask
-from offbeat.tables.groups import BATCH_CELLS, Integers
+from offbeat.tables.groups import Integers
 from offbeat.tables.roles import load
 from offbeat.tables.table import Floats, Table, result_names
 
@@ -158,15 +156,15 @@ class Comparison(Result):
         leading = [table.frame[name].alias(shown) for name, shown in names]
         leading += [table.clock.column.alias("time")] if table.time else []
         height = table.frame.height
+        rows = pl.int_range(height, eager=True) if table.kept is None else pl.Series(table.kept, dtype=pl.Int64)
         for metric, flags in self._flags.items():
-            makers: list[Callable[[], Iterable[pl.Series]]] = [
-                lambda: [pl.Series("row", table.positions(np.arange(height)))],
-                partial(_numbers, table.frame[metric].alias("value")),
-                partial(_numbers, pl.Series("z", self._z[metric])),
-                partial(_votes, flags),
+            made = [
+                rows.alias("row"),
+                _numbers(table.frame[metric].alias("value")),
+                _numbers(pl.Series("z", self._z[metric])),
+                *map(pl.Series, flags, flags.values()),
+                pl.Series("votes", reduce(np.add, (flagged.view(np.int8) for flagged in flags.values()))),
             ]
-            with parallel.using(self._threads if height > BATCH_CELLS else 1):
-                made = chain.from_iterable(parallel.run(lambda make: make(), makers))
             # As a frame of its own, the name is stored once and not for every row.
             name = pl.select(metric=pl.repeat(metric, height))
             frames = (
@@ -214,14 +212,7 @@ class Comparison(Result):
         )
 
 
-def _numbers(column: pl.Series) -> list[pl.Series]:
+def _numbers(column: pl.Series) -> pl.Series:
     """Floats with null for NaN, without a copy of a column that has none."""
-    # NumPy asks the system for large pages, and so fills a new array in a fraction of Polars' time.
-    is_plain = column.dtype == pl.Int64 and not column.has_nulls() and column.n_chunks() == 1
-    floats = pl.Series(column.name, column.to_numpy().astype(float)) if is_plain else column.cast(pl.Float64)
-    return [floats.fill_nan(None) if column.dtype.is_float() and math.isnan(floats.sum()) else floats]
-
-
-def _votes(flags: dict[str, Mask]) -> list[pl.Series]:
-    votes = reduce(np.add, (flagged.view(np.int8) for flagged in flags.values()))
-    return [*map(pl.Series, flags, flags.values()), pl.Series("votes", votes)]
+    floats = column.cast(pl.Float64)
+    return floats.fill_nan(None) if column.dtype.is_float() and math.isnan(floats.sum()) else floats

@@ -1,5 +1,6 @@
 """The `offbeat` command. Exit status is 0, or 2 for any failure; `check` gives 1 for an unexplained incident."""
 
+import gc
 import io
 import os
 import sys
@@ -10,6 +11,14 @@ from offbeat.cli.arguments import as_flags, parse
 from offbeat.errors import InputError
 
 FAILED, INTERRUPTED = 2, 130
+
+
+def program() -> int:
+    """`main` as a process of its own. Searching the imports for garbage would take a fifth of a short run."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from offbeat.errors import InputError
@@ -148,9 +147,4 @@ def _in_time_order(typed: Typed) -> pl.DataFrame:
         return typed.frame
     place, times = typed.frame.get_column_index(typed.time), dates_if_possible(typed.frame[typed.time])
     frame = typed.frame.clone().replace_column(place, times)
-    if times.is_sorted():
-        return frame
-    if times.dtype == pl.Date and not times.has_nulls() and np.ptp(days := times.to_physical().to_numpy()) < 1 << 16:
-        # NumPy sorts 16-bit numbers by counting, several times faster than any comparison could.
-        return frame[np.argsort((days - days.min()).astype(np.uint16), kind="stable").astype(np.uint32)]
-    return frame.sort(pl.nth(place), maintain_order=True)
+    return frame if times.is_sorted() else frame.sort(pl.nth(place), maintain_order=True)

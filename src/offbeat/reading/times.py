@@ -44,7 +44,8 @@ def iso_times(cells: list[str], column: pl.Expr, *, strict: bool) -> pl.Expr | N
         if cells and all(re.fullmatch(pattern, cell) for cell in cells):
             if "%H" in form:
                 return column.str.to_datetime(form, time_unit="us", strict=strict)
-            return column.str.to_date(form, strict=strict)
+            # Parsing an ISO date is quicker than looking it up.
+            return column.str.to_date(form, strict=strict, cache=False)
     return None
 
 

@@ -35,7 +35,7 @@ def _causes(view: ExplanationView, total: Record) -> pl.DataFrame:
 def _section(view: ExplanationView, total: Record, limit: int) -> Section:
     causes, impact = _causes(view, total), total["impact"]
     records = causes.head(limit).to_dicts()
-    names = [series_name(view, record) or TOTAL for record in records]
+    names = [(series_name(view, r) or TOTAL) + (f" ({r['event']})" if r["event"] else "") for r in records]
     pairs = [against(record["actual"], record["expected"]) for record in records]
     if total["verdict"] == "segments":
         records.append({"impact": total["left_over"], "share": total["left_over"] / impact if impact else None})
@@ -47,7 +47,6 @@ def _section(view: ExplanationView, total: Record, limit: int) -> Section:
         ("expected", True, [expected for _, expected in pairs]),
         *[(name, True, [signed(record.get(name)) for record in records]) for name in ("impact", "mix", "within")],
         ("share", True, [percent(record["share"], sign="") for record in records]),
-        ("event", False, [record.get("event") or "" for record in records]),
     ]
     remarks = left_out(causes.height - limit, "smaller cause")
     if any(record.get("mix") is not None for record in records):
@@ -66,7 +65,7 @@ def _verdict(view: ExplanationView, total: Record) -> str:
     else:
         one, share = causes.height == 1, causes.select(pl.sum("share")).item()
         who = series_name(view, causes.row(0, named=True)) if one else f"{causes.height:,} segments"
-        part = percent(share, sign="") if share < 1.005 else "more than all"
+        part = percent(share, sign="") if share < 1.005 else "all"
         did = f"{'accounts' if one else 'account'} for {part} of" if share > 0 else "moved against"
         verdict = f"{who} {did} the {change}"
     return verdict + (f" ({total['event']})." if total["event"] else ".")
