@@ -1,5 +1,6 @@
 """Which segments account for the gap between actual and expected in some period."""
 
+from calendar import monthrange
 from dataclasses import replace
 from datetime import date, datetime
 from functools import cached_property
@@ -60,10 +61,10 @@ def _moment(table: Table, name: str, given: Any) -> Any:
         # A month, or a pandas period, stands for its first day as the start and for its last as the end.
         if hasattr(given, "start_time"):
             return (given.start_time if name == "start" else given.end_time).floor("us")
-        moment = np.datetime64(str(given)) if len(str(given)) in (7, 10) else None
-        if moment is None:
-            return datetime.fromisoformat(str(given))
-        return (moment.astype("M8[D]") if name == "start" else (moment + 1).astype("M8[D]") - 1).item()
+        if len(text := str(given)) == len("2025-03"):
+            first = date.fromisoformat(f"{text}-01")
+            return first if name == "start" else first.replace(day=monthrange(first.year, first.month)[1])
+        return (date if len(text) <= len("2025-03-14") else datetime).fromisoformat(text)
     except ValueError:
         wanted = "a date such as 2025-03-14" if table.clock.is_dated else "a period's number, as the data has no dates"
         raise InputError(f"`{name}=` takes {wanted}, not {given!r}.") from None
