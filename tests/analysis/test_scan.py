@@ -127,7 +127,10 @@ def test_a_log_of_events_becomes_a_series():
     seconds = np.sort(rng.integers(0, 60 * 86400, 12_000))
     seconds = seconds[seconds // 86400 != 40]
     log = pl.DataFrame(
-        {"at": np.datetime64("2024-01-01", "ms") + seconds * 1000, "page": rng.choice(list("abc"), len(seconds))}
+        {
+            "at": np.datetime64("2024-01-01", "ms") + seconds.astype("m8[s]"),
+            "page": rng.choice(list("abc"), len(seconds)),
+        }
     )
     assert lines(scan(log, every="day"), "kind", "start", "actual") == [("outage", datetime(2024, 2, 10), 0)]
     with pytest.raises(InputError, match="every="):

@@ -56,7 +56,7 @@ def test_periods_of_more_or_fewer_rows_are_allowed_for():
 def test_an_empty_day_of_a_log_is_an_outage_of_all_its_segments():
     rng = np.random.default_rng(0)
     seconds = rng.integers(0, 60 * 86400, 20_000)
-    at = np.datetime64("2024-01-01", "ms") + seconds[seconds // 86400 != 40] * 1000
+    at = np.datetime64("2024-01-01", "ms") + seconds[seconds // 86400 != 40].astype("m8[s]")
     log = pl.DataFrame({"at": at, "page": rng.choice(list("abc"), len(at)), "status": 200})
     result = scan(log, value="rows", every="day", segments="page")
     assert lines(result, "page", "metric", "kind", "start") == [(None, "rows", "outage", datetime(2024, 2, 10))]

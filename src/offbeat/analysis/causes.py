@@ -13,6 +13,7 @@ from offbeat.analysis.panels import Panel
 from offbeat.analysis.remarks import Remark
 from offbeat.analysis.settings import Settings
 from offbeat.errors import InputError
+from offbeat.model.incidents import NEARLY_NOTHING
 from offbeat.tables.groups import Integers
 from offbeat.tables.metrics import Metric
 from offbeat.tables.site import Site
@@ -26,7 +27,6 @@ LEAST_PART = 0.025
 """A cause that moves less than this share of the gap, or of what the largest cause moves, is left over."""
 VERDICTS = {"noise": "the change is within the usual noise", "site-wide": "the change is site-wide"}
 MOST_CAUSES = 10
-OUTAGE = 0.1
 
 
 class Sums(NamedTuple):
@@ -62,7 +62,8 @@ def causes_of(found: Site, metric: Metric, settings: Settings) -> tuple[pl.DataF
     gaps = actual[totals] - rate(expected, mass[totals])
     own = np.where(known & metric.adds_up, sums.actual[nodes, 1], actual[nodes])
     # A holiday is no reason for one page to stand out, or for nearly nothing to be left.
-    is_excused = known & ~(is_holiday & (lattice.is_page[nodes] | (sums.actual < OUTAGE * sums.expected)[nodes, 1]))
+    is_outage = sums.actual[nodes, 1] < NEARLY_NOTHING * sums.expected[nodes, 1]
+    is_excused = known & ~(is_holiday & (lattice.is_page[nodes] | is_outage))
     impact = rate(within + mix, mass[sites])
     figures = {"actual": own, "expected": own - rate(within, mass[nodes]), "impact": impact}
     figures |= {"share": impact / np.where(gaps == 0, np.nan, gaps)[sites]}

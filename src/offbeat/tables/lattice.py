@@ -116,7 +116,9 @@ def lattice(table: Table, sizes: list[Floats], most: int, least: float = LEAST_S
     return Lattice(
         keys=pl.DataFrame(keys),
         leaf_of_row=leaf_of_row,
-        members=np.array([np.append(found.filter(cut=cut)["node"], -1)[members[cut]] for cut in used], np.int32),
+        members=np.array(
+            [np.append(found.filter(cut=cut)["node"], np.int32(-1))[members[cut]] for cut in used], np.int32
+        ),
         cuts=cuts,
         sites=nodes["site"].to_numpy(),
         shares=nodes["share"].to_numpy(),
