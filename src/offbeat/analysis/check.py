@@ -29,6 +29,7 @@ ESTABLISHED = 10
 """A series with fewer values has not shown how often it sends them, and is not missed."""
 
 _SILENT = -2  # The mark of an outage that has no points.
+_NOT_JUDGED = "the newest period has no value or too little history, and was not judged"
 _AGE = re.compile(r"(\d+(?:\.\d+)?)\s*(w|weeks?|d|days?|h|hours?|m|min|minutes?|)")
 _AGE_UNITS = {"w": 7 * DAY, "d": DAY, "": DAY, "h": HOUR, "m": 60 * SECOND}
 
@@ -92,18 +93,8 @@ def _up_to_date(table: Table, findings: Findings, settings: Settings, oldest: fl
     remarks = [
         Remark(f"checked {table.clock.span_text(first, last)}, with a baseline from earlier periods only"),
         *findings.remarks,
-        *(
-            Remark("rows have stopped arriving", part["metric"][0], part["series"].to_numpy())
-            for part in found.filter(is_silent, ~is_retired).partition_by("metric")
-        ),
-        *(
-            Remark(
-                "the newest period has no value or too little history, and was not judged",
-                part["metric"][0],
-                part["series"].to_numpy(),
-            )
-            for part in current.filter(is_total, is_judged=False).partition_by("metric")
-        ),
+        *_remarks("rows have stopped arriving", found.filter(is_silent, ~is_retired)),
+        *_remarks(_NOT_JUDGED, current.filter(is_total, is_judged=False)),
         Remark(f"taken as retired, after over {RETIRED_AFTER} periods of nothing", noun="source", count=retired),
     ]
 
@@ -114,6 +105,10 @@ def _up_to_date(table: Table, findings: Findings, settings: Settings, oldest: fl
 
     incidents = found.filter(~is_retired).select(findings.incidents.columns)
     return replace(findings, incidents=incidents, remarks=remarks, points=points, checked=(first, last))
+
+
+def _remarks(text: str, series: pl.DataFrame) -> list[Remark]:
+    return [Remark(text, part["metric"][0], part["series"].to_numpy()) for part in series.partition_by("metric")]
 
 
 def _due(series: pl.DataFrame, has_time: bool) -> pl.DataFrame:

@@ -7,6 +7,7 @@ import polars as pl
 
 from offbeat.analysis.panels import Panel
 from offbeat.analysis.remarks import MOST_EXAMPLES, Remark
+from offbeat.model.windows import runs
 from offbeat.tables.clock import DAY, HOUR, may_be_clock_change, weekday
 from offbeat.tables.grid import Mask
 from offbeat.tables.table import Table
@@ -77,12 +78,12 @@ def _missing(panel: Panel, observed: Mask) -> tuple[Mask, Mask]:
 def _spans(panel: Panel, where: Mask, noun: str, text: str) -> Remark:
     """A remark that counts these periods, and names the longest runs of them."""
     grid, lines = panel.grid, np.flatnonzero(where.any(axis=1))
-    line, edge = np.nonzero(np.diff(where[lines], axis=1, prepend=False, append=False))
-    line, first, count = lines[line[::2]], edge[::2], edge[1::2] - edge[::2]
+    line, first, last = runs(where[lines])
+    line, count = lines[line], last - first + 1
     examples = {}
     if len(lines):
-        runs = pl.DataFrame({"first": grid.ticks(line, first), "last": grid.ticks(line, first + count - 1), "n": count})
-        longest = runs.group_by("first", "last").sum().sort(-pl.col("n"), "first").head(MOST_EXAMPLES + 1)
+        spans = pl.DataFrame({"first": grid.ticks(line, first), "last": grid.ticks(line, last), "n": count})
+        longest = spans.group_by("first", "last").sum().sort(-pl.col("n"), "first").head(MOST_EXAMPLES + 1)
         examples = {grid.clock.span_text(first, last): n for first, last, n in longest.rows()}
     return Remark(text, panel.metric.name, grid.series[lines], noun=noun, count=int(count.sum()), examples=examples)
 

@@ -9,14 +9,14 @@ import polars as pl
 from offbeat.analysis.settings import Settings
 from offbeat.analysis.timing import closed_weekend, known_events, stretched, stretches, unfinished
 from offbeat.model import KINDS, Detection, Peers, detect, detect_unordered
+from offbeat.model.incidents import OUTAGE, SHIFT_DOWN, SHIFT_UP
 from offbeat.tables.events import Calendar
 from offbeat.tables.grid import Grid, Mask
 from offbeat.tables.groups import Integers
 from offbeat.tables.metrics import Metric
 from offbeat.tables.table import Floats, Table
 
-OUTAGE = KINDS.index("outage")
-SHIFTS = [KINDS.index("shift_up"), KINDS.index("shift_down")]
+SHIFTS = [SHIFT_UP, SHIFT_DOWN]
 EVENT_REACH = 3
 """A shift that starts within this many periods of the user's own event is put down to it."""
 
@@ -139,8 +139,7 @@ def judge(
     if table.time is None and settings.period is None and window is None:
         fit = detect_unordered(judged, false_alarms=false_alarms, weights=weights)
     else:
-        learnt = judged if held_out is None else np.where(held_out, np.nan, judged)
-        stretch = stretches(grid, learnt, extents) if metric.adds_up else None
+        stretch = stretches(grid, judged, held_out, extents) if metric.adds_up else None
         fit = detect(
             judged if stretch is None else judged / stretch,
             step=grid.step.seconds,

@@ -1,13 +1,12 @@
 """`read`: what is in this export?"""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
 from offbeat.reading import Reading, read_file, type_frame
-from offbeat.tables.frames import to_polars
+from offbeat.tables.frames import is_file, to_polars
 
 
 def read(
@@ -38,6 +37,6 @@ def read(
 def reading(source: Any, *, value: Any = None, table: Any = None, threads: Any = None, **marks: Any) -> Reading:
     """`read`'s table together with the notes on how it was read."""
     values = [value] if isinstance(value, str) else value or ()
-    if isinstance(source, str | os.PathLike) or callable(getattr(source, "read", None)):
+    if is_file(source):
         return read_file(source, table=table, value=values, **marks)
     return type_frame(to_polars(source), value=values, **marks)

@@ -12,6 +12,7 @@ from offbeat.analysis.nodes import Segments, budgets, summable
 from offbeat.analysis.panels import SHIFTS, Panel
 from offbeat.analysis.remarks import Remark
 from offbeat.analysis.settings import Settings
+from offbeat.model.windows import cells
 from offbeat.tables.groups import Integers
 from offbeat.tables.periods import Periods
 from offbeat.tables.site import Site, site
@@ -72,12 +73,11 @@ def _changes(panel: Panel) -> pl.DataFrame:
     stop = np.where(is_shift, np.minimum(found.start + SHIFT_SPAN, found.end + 1), found.end + 1)
     known = np.isfinite(panel.values) & ~panel.incomplete & ~np.isnan(fit.upper)
     mass = np.where(known, 1 if panel.weights is None else panel.weights, 0)
+    owners, where = cells(found.series, found.start, stop - 1)
 
     def mean(block: Floats) -> Floats:
-        lengths = stop - found.start
-        owners = np.repeat(np.arange(len(stop)), lengths)
-        where = found.series[owners], np.arange(lengths.sum()) - (np.cumsum(lengths) - stop)[owners]
-        return np.bincount(owners, np.where(known[where], block[where], 0) * mass[where], len(stop)) / lengths
+        terms = np.where(known[where], block[where], 0) * mass[where]
+        return np.bincount(owners, terms, len(stop)) / (stop - found.start)
 
     actual, expected, lower, upper = map(mean, (panel.values, fit.expected, fit.lower, fit.upper))
     # After a shift the band follows the new level, so what the old one would have given comes from the incident.

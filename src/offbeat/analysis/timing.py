@@ -59,17 +59,18 @@ def known_events(grid: Grid, calendar: Calendar) -> Integers | None:
     return np.where(events < calendar.own, events, -1) if grid.step.size < 0 else events
 
 
-def stretches(grid: Grid, known: Floats, extents: Floats | None) -> Floats | None:
+def stretches(grid: Grid, values: Floats, held_out: Mask | None, extents: Floats | None) -> Floats | None:
     """How much more than usual each period holds, by its `extents` if it was summed here, or else as a month.
 
-    That counts only for the series whose `known` values it makes smoother: totals, but not levels.
+    That counts only for the series whose baseline values it makes smoother: totals, but not levels.
     """
     if extents is None and grid.step.size == -1:
         starts, stops = grid.bounds()
         extents = (stops - starts) / (MONTH_SECONDS * SECOND)
     if extents is None or not (np.abs(extents - 1) > 0).any():
         return None
-    extents, known = np.nan_to_num(extents, nan=1), np.where(np.isfinite(known), known, np.nan)
+    learnt = np.isfinite(values) if held_out is None else np.isfinite(values) & ~held_out
+    extents, known = np.nan_to_num(extents, nan=1), np.where(learnt, values, np.nan)
     with np.errstate(over="ignore", invalid="ignore"):
         plain, even = (np.nansum(np.abs(np.diff(v, axis=1)), axis=1) for v in (known, known / extents))
     is_large = (np.abs(known) >= FEWEST_STRETCHED).sum(axis=1) > (np.abs(known) < FEWEST_STRETCHED).sum(axis=1)

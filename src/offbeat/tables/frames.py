@@ -1,5 +1,6 @@
 """Any table or column to Polars, and Polars back to pandas for those who came with it."""
 
+import os
 import sys
 from datetime import date
 from importlib.util import find_spec
@@ -17,6 +18,11 @@ def is_pandas(data: object) -> bool:
     # Whoever holds a pandas object has imported pandas, and nobody else should wait for it.
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series)
+
+
+def is_file(data: object) -> bool:
+    """Whether this is a path or an open file, and not data that is in memory already."""
+    return isinstance(data, str | os.PathLike) or callable(getattr(data, "read", None))
 
 
 def to_polars(data: Any) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """From whatever the user passed to a `Table`: which column is the time, which are metrics, which name series."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -10,7 +9,7 @@ import polars as pl
 from offbeat.errors import InputError
 from offbeat.reading import listing, metric_columns, no_column, read_file, type_frame
 from offbeat.tables.axis import with_time
-from offbeat.tables.frames import bare, is_pandas, pick, to_polars
+from offbeat.tables.frames import bare, is_file, is_pandas, pick, to_polars
 from offbeat.tables.metrics import Metric, describe
 from offbeat.tables.table import Table
 
@@ -42,7 +41,7 @@ def load(
     values = () if asks_for_rows else values
     options: dict[str, Any] = {"dayfirst": dayfirst, "decimal": decimal, "time": times[0] if times else None}
     options |= {"value": values + pers if values else (), "labels": by + segments}
-    if isinstance(data, str | os.PathLike) or (hasattr(data, "read") and not is_pandas(data)):
+    if is_file(data):
         reading = read_file(data, table=table, compact=True, **options)
     else:
         frame = to_polars(data)
