@@ -76,6 +76,17 @@ def test_weeks_that_start_again_are_not_sorted():
     assert lines(scan(table)) == []
 
 
+def test_pandas_times_that_are_put_together_come_back_whole():
+    visits = np.random.default_rng(0).poisson(500, 400)
+    visits[206] = 3000
+    hours, days = (pd.date_range("2024-01-01", periods=400, freq=step) for step in "hD")
+    by_hour = pd.DataFrame({"date": hours.date, "hour": hours.hour, "visits": visits})
+    by_parts = pd.DataFrame({"year": days.year, "month": days.month, "day": days.day, "visits": visits})
+    assert scan(by_hour).incidents["start"].tolist() == [hours[206]]
+    assert scan(by_parts).incidents["start"].tolist() == [days[206]]
+    assert scan(pd.DataFrame({"date": days.date, "visits": visits})).incidents["start"].tolist() == [days.date[206]]
+
+
 def test_a_month_can_be_explained_by_name():
     visits = pd.Series(np.random.default_rng(0).poisson(1000, 36), pd.period_range("2020-01", periods=36, freq="M"))
     visits.iloc[29] = 100

@@ -118,9 +118,10 @@ def to_pandas(result: pl.DataFrame, given: Any, time: str | None) -> Any:
 
     labels = {str(label): label for label in getattr(given, "columns", ())}
     frame = pandas.DataFrame({labels.get(c.name, c.name): to_pandas_column(c) for c in result}, copy=False)
-    if time is None:
+    times = None if time is None else dict(_pandas_columns(given)).get(time)
+    # A time that was put together from several columns has no type of the user's to keep.
+    if times is None:
         return frame
-    times = dict(_pandas_columns(given))[time]
     for name in (
         column.name for column in result if column.name in ("time", "start", "end") and column.dtype.is_temporal()
     ):
@@ -130,7 +131,7 @@ def to_pandas(result: pl.DataFrame, given: Any, time: str | None) -> Any:
             frame[name] = frame[name].dt.tz_localize(times.dtype.tz).astype(times.dtype)
         elif times.dtype.kind == "M":
             frame[name] = frame[name].astype(times.dtype)
-        elif type(times.iloc[0]) is date:
+        elif type(times.iloc[0]) is date and result[name].dtype == pl.Date:
             frame[name] = frame[name].dt.date
     return frame
 
