@@ -6,12 +6,8 @@ from typing import TYPE_CHECKING, Any
 from offbeat.errors import DataWarning, InputError
 
 if TYPE_CHECKING:
-    from offbeat.analysis.check import check
-    from offbeat.analysis.compare import Comparison, compare
-    from offbeat.analysis.explain import Explanation, explain
-    from offbeat.analysis.read import read
-    from offbeat.analysis.scan import Scan, scan
-    from offbeat.analysis.single import (
+    from offbeat.verbs.check import check
+    from offbeat.verbs.classic import (
         Outliers,
         adjusted_boxplot,
         dixon,
@@ -22,6 +18,10 @@ if TYPE_CHECKING:
         tukey,
         zscore,
     )
+    from offbeat.verbs.compare import Comparison, compare
+    from offbeat.verbs.explain import Explanation, explain
+    from offbeat.verbs.read import read
+    from offbeat.verbs.scan import Scan, scan
 
 __version__ = "0.1.0"
 __all__ = [
@@ -61,8 +61,8 @@ def __getattr__(name: str) -> Any:
         return import_module("offbeat.spark")
     if name not in __all__:
         raise AttributeError(f"module 'offbeat' has no attribute {name!r}")
-    module = next((module for module, names in _MODULES.items() if name in names), "single")
-    return getattr(import_module(f"offbeat.analysis.{module}"), name)
+    module = next((module for module, names in _MODULES.items() if name in names), "classic")
+    return getattr(import_module(f"offbeat.verbs.{module}"), name)
 
 
 def __dir__() -> list[str]:

@@ -45,7 +45,7 @@ def test_check_has_three_statuses(run, monkeypatch):
     status, out, _ = run("check", "down.csv", "--format", "json")
     assert status == 1 and json.loads(out)["incidents"][0]["start"] == "2024-05-19"
     assert run("check", "quiet.csv", "--max-age", "2d")[0] == 2
-    monkeypatch.setattr("offbeat.analysis.check.find", lambda *_: 1 / 0)
+    monkeypatch.setattr("offbeat.verbs.check.find", lambda *_: 1 / 0)
     assert run("check", "down.csv")[0] == 2
 
 

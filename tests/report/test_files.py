@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from offbeat import InputError
-from offbeat.report.files import replacing, write_text
+from offbeat.report.saving import replacing, write_text
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions, links and pipes")
 

@@ -208,7 +208,7 @@ def test_executors_use_one_thread_for_each_core_of_a_task(spark):
         counts = pl.thread_pool_size(), parallel.thread_count(), int(os.environ.get("OMP_NUM_THREADS", 0))
         return {"threads": pl.DataFrame({"page": "", "count": counts})}
 
-    found = source(to_spark(spark, site()), "page", lambda rows: offbeat.tables.roles.load(rows, by="page"), 3)
+    found = source(to_spark(spark, site()), "page", lambda rows: offbeat.data.roles.load(rows, by="page"), 3)
     assert {row["count"] for row in unpacked(found.spread(threads), "threads").collect()} == {1}
 
 

@@ -20,7 +20,7 @@ def run(options: argparse.Namespace) -> int:
     cleaning = {name: keywords.pop(name) for name in CLEANING if name in keywords}
     with progress():
         if verb == "read":
-            from offbeat.analysis.read import reading
+            from offbeat.verbs.read import reading
 
             found = reading(options.file, **keywords)
             result, name, table, notes = None, "rows", found.table, found.notes

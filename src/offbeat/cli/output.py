@@ -16,7 +16,7 @@ import polars as pl
 from offbeat import parallel
 from offbeat.errors import InputError
 from offbeat.report import export, terminal
-from offbeat.report.files import replacing
+from offbeat.report.saving import replacing
 from offbeat.report.views import View
 
 PATIENCE_SECONDS = 0.7

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from offbeat.errors import InputError
-from offbeat.methods import options
+from offbeat.methods import parameters
 from offbeat.methods.arrays import Floats, Integers, pieces, quietly
 from offbeat.methods.medcouple import medcouple
 from offbeat.methods.quantiles import MEAN_AD_TO_SIGMA, mad_and_scale, robust_scale, row_medians
@@ -28,7 +28,7 @@ def largest_z(n: Integers | int) -> Floats:
 @quietly
 def zscore(sample: Sample, threshold: float = 3) -> Verdict:
     """Flag values more than `threshold` standard deviations from the mean."""
-    threshold = options.positive("threshold", threshold)
+    threshold = parameters.positive("threshold", threshold)
     mean, reach = sample.mean[:, None], threshold * sample.sd[:, None]
     return Verdict(
         *outside(sample, mean - reach, mean + reach),
@@ -41,7 +41,7 @@ def zscore(sample: Sample, threshold: float = 3) -> Verdict:
 @quietly
 def modified_zscore(sample: Sample, threshold: float = 3.5) -> Verdict:
     """The z-score with the median and the MAD, which outliers cannot inflate."""
-    threshold = options.positive("threshold", threshold)
+    threshold = parameters.positive("threshold", threshold)
     median = sample.median[:, None]
     mad, scale = mad_and_scale(sample.finite - median, 1 / NORMAL_MAD)
     reach = threshold * scale[:, None]
@@ -56,14 +56,14 @@ def modified_zscore(sample: Sample, threshold: float = 3.5) -> Verdict:
 @quietly
 def tukey(sample: Sample, k: float = 1.5) -> Verdict:
     """Flag values more than `k` interquartile ranges beyond a quartile."""
-    k = options.positive("k", k)
+    k = parameters.positive("k", k)
     return _fences(sample, sample.q1, sample.q3, k, k, {"Q1": sample.q1, "Q3": sample.q3})
 
 
 @quietly
 def adjusted_boxplot(sample: Sample, k: float = 1.5) -> Verdict:
     """Tukey's fences from the hinges, moved out on the long side of a skewed sample and in on the short side."""
-    k = options.positive("k", k)
+    k = parameters.positive("k", k)
     skew = medcouple(sample)
     depth = ((sample.n + 1) // 2 - 1) / 2
     low, high = sample.at_rank(depth), sample.at_rank(sample.n - 1 - depth)
@@ -90,7 +90,7 @@ def _fences(
 @quietly
 def hampel(sample: Sample, window: int = 7, threshold: float = 3) -> Verdict:
     """Flag values more than `threshold` robust standard deviations from the median of a centred window."""
-    window, threshold = options.whole("window", window, least=3), options.positive("threshold", threshold)
+    window, threshold = parameters.whole("window", window, least=3), parameters.positive("threshold", threshold)
     if window % 2 == 0:
         raise InputError(f"A window of {window} values has no middle. Give an odd size, such as `window={window + 1}`.")
     series, width = sample.values.shape

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from offbeat.methods import options
+from offbeat.methods import parameters
 from offbeat.methods.arrays import Flags, Floats, Integers, quietly
 from offbeat.methods.peeling import COLLAPSE, SIDES, Peeled, peel
 from offbeat.methods.sample import Sample
@@ -14,9 +14,9 @@ FEWER_TESTED = "`max_outliers=` must be below half the number of values, so fewe
 @quietly
 def grubbs(sample: Sample, alpha: float = 0.05, alternative: str = "two-sided", iterate: bool = False) -> Verdict:
     """Test the most extreme value; with `iterate`, remove it and repeat until a test is not significant."""
-    alpha = options.significance(alpha)
-    options.one_of("alternative", alternative, tuple(SIDES))
-    options.one_of("iterate", iterate, (True, False))
+    alpha = parameters.significance(alpha)
+    parameters.one_of("alternative", alternative, tuple(SIDES))
+    parameters.one_of("iterate", iterate, (True, False))
     most = sample.n if iterate else np.ones_like(sample.n)
     return _verdict(sample, peel(sample, most, alpha, alternative, until_miss=True), alternative, {})
 
@@ -24,12 +24,12 @@ def grubbs(sample: Sample, alpha: float = 0.05, alternative: str = "two-sided", 
 @quietly
 def esd(sample: Sample, max_outliers: int | None = None, alpha: float = 0.05) -> Verdict:
     """Remove `max_outliers` extreme values in turn, and flag all of them up to the last significant one."""
-    alpha = options.significance(alpha)
+    alpha = parameters.significance(alpha)
     if max_outliers is None:
         # Below 30 values, each further step adds false alarms beyond alpha.
         asked = np.where(sample.n < 30, 1 + (sample.n >= 12), np.minimum(sample.n // 5, 1000))
     else:
-        asked = np.full_like(sample.n, min(options.whole("max_outliers", max_outliers, least=1), sample.values.size))
+        asked = np.full_like(sample.n, min(parameters.whole("max_outliers", max_outliers, least=1), sample.values.size))
     allowed = (sample.n - 1) // 2
     steps = peel(sample, np.minimum(asked, allowed), alpha, "two-sided", until_miss=False)
     return _verdict(sample, steps, "two-sided", {FEWER_TESTED: asked > allowed})

@@ -6,7 +6,7 @@ from math import factorial, pi
 
 import numpy as np
 
-from offbeat.methods import options
+from offbeat.methods import parameters
 from offbeat.methods.arrays import Floats, pick, quietly
 from offbeat.methods.sample import Sample
 from offbeat.methods.verdict import FEWEST, REST_EQUAL, Steps, Verdict, doubts_about, removed, testable, z_rounding
@@ -23,7 +23,7 @@ TRIM = np.digitize(np.arange(LONGEST + 1), [8, 14])
 @quietly
 def dixon(sample: Sample, alpha: float = 0.05) -> Verdict:
     """Test the end that lies farther from the mean, two-sided."""
-    alpha = options.significance(alpha)
+    alpha = parameters.significance(alpha)
     tested = testable(sample) & (sample.n <= LONGEST)
     n, rows = np.where(tested, sample.n, 0), np.flatnonzero(tested)
     sizes = np.flatnonzero(np.bincount(n[rows])).tolist()

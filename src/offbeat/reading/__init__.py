@@ -5,9 +5,9 @@ text. `columns` types a table with the help of `numbers`, `times`, `days`, `peri
 takes the right table, and `files` runs all these steps.
 """
 
+from offbeat.reading.cells import Reading
 from offbeat.reading.columns import type_frame
 from offbeat.reading.files import read_file
 from offbeat.reading.names import listing, metric_columns, no_column
-from offbeat.reading.table import Reading
 
 __all__ = ["Reading", "listing", "metric_columns", "no_column", "read_file", "type_frame"]

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from offbeat.errors import InputError
+from offbeat.reading.cells import Hints, RawTable, is_text
 from offbeat.reading.columns import Typed
 from offbeat.reading.names import date_part, distinct_names, listing, metric_columns, no_column
-from offbeat.reading.table import Options, Table, is_text
 
 Parts = list[Typed]
 """One table, which a folder may hold in several files."""
 
 
-def choose(tables: list[Typed], wanted: str | None, options: Options, in_folder: bool) -> tuple[Parts, list[str]]:
+def choose(tables: list[Typed], wanted: str | None, hints: Hints, in_folder: bool) -> tuple[Parts, list[str]]:
     """The table to read, and notes that say which it is."""
     # A few lines with no header beside real tables are a title with its values, such as "Followers,5120".
     tables = [table for table in tables if table.frame.height > 5 or "column_1" not in table.frame] or tables
@@ -22,7 +22,7 @@ def choose(tables: list[Typed], wanted: str | None, options: Options, in_folder:
         tables = _matching(tables, wanted)
     groups = _grouped(tables) if in_folder else [[table] for table in tables]
     candidates = dict(zip(_labels([parts[0] for parts in groups]), groups, strict=True))
-    taken = _best(candidates, options)
+    taken = _best(candidates, hints)
     notes = [f"Read {len(candidates[taken]):,} files as one table."] if len(candidates[taken]) > 1 else []
     others = [label for label, parts in candidates.items() if label != taken and metric_columns(parts[0].frame)]
     if others:
@@ -30,7 +30,7 @@ def choose(tables: list[Typed], wanted: str | None, options: Options, in_folder:
     return candidates[taken], notes
 
 
-def _names(table: Table) -> list[str]:
+def _names(table: RawTable) -> list[str]:
     """What a table can be called: its file or sheet, its title or its header, and then less likely names."""
     above = [line.strip("#-=* ") for line in reversed(table.above)]
     # The lines over GA4's first table are the whole report's; they end in a rule and "Start date: ...".
@@ -79,7 +79,7 @@ def _continues(earlier: Typed, later: Typed) -> bool:
     return nested and earlier.source.member != later.source.member
 
 
-def _best(candidates: dict[str, Parts], options: Options) -> str:
+def _best(candidates: dict[str, Parts], hints: Hints) -> str:
     """The first dated table that holds the columns named."""
 
     def holds(parts: Parts, names: Sequence[str | None]) -> bool:
@@ -90,7 +90,7 @@ def _best(candidates: dict[str, Parts], options: Options) -> str:
         parts = candidates[label]
         frame, time = parts[0].frame, parts[0].time
         return (
-            holds(parts, (options.time, *options.labels)),
+            holds(parts, (hints.time, *hints.labels)),
             # A table that cannot be typed is still the one meant, and its problem is what the user needs to hear.
             bool(metric_columns(frame) or parts[0].problem),
             len(parts) > 1 or frame.height > 1,
@@ -99,12 +99,12 @@ def _best(candidates: dict[str, Parts], options: Options) -> str:
             time is not None and (time == frame.columns[0] or date_part(time) is not None),
         )
 
-    fitting = [label for label, parts in candidates.items() if holds(parts, options.value)]
+    fitting = [label for label, parts in candidates.items() if holds(parts, hints.value)]
     if not fitting:
         columns = list(dict.fromkeys(name for parts in candidates.values() for name in parts[0].frame.columns))
-        if absent := [name for name in options.value if name not in columns]:
+        if absent := [name for name in hints.value if name not in columns]:
             raise no_column(absent[0], columns)
-        raise InputError(f"No one table holds {listing(options.value)}. Name the columns of one table with `value=`.")
+        raise InputError(f"No one table holds {listing(hints.value)}. Name the columns of one table with `value=`.")
     ranks = {label: rank(label) for label in fitting}
     first = max(fitting, key=ranks.__getitem__)
     # Of a breakdown and the same metric's plain series, the series is the whole: a breakdown may list only the top few.

@@ -8,10 +8,10 @@ import polars as pl
 
 from offbeat.errors import InputError
 from offbeat.reading import names
+from offbeat.reading.cells import Hints, Parsed, RawTable, Reading, is_text, masked, quoted, renamed, sample, unmasked
+from offbeat.reading.dates.numeric import from_parts, numbers_as_times, with_clock
+from offbeat.reading.dates.times import parse_times, share_of_times
 from offbeat.reading.numbers import MISSING, is_missing, mostly_numbers, parse_numbers, whole_if_possible
-from offbeat.reading.periods import from_parts, numbers_as_times, with_clock
-from offbeat.reading.table import Options, Parsed, Reading, Table, is_text, masked, quoted, renamed, sample, unmasked
-from offbeat.reading.times import parse_times, share_of_times
 from offbeat.reading.totals import extra_rows
 
 
@@ -19,7 +19,7 @@ from offbeat.reading.totals import extra_rows
 class Typed:
     """A table with all its rows, typed as far as it could be."""
 
-    source: Table
+    source: RawTable
     frame: pl.DataFrame
     time: str | None = None
     extra: list[int] = field(default_factory=list)
@@ -51,8 +51,8 @@ def type_frame(
     >>> type_frame(pl.DataFrame({"Day": ["5 Feb 2024", "Total"], "Cost": ["£1,200.50", "£1,200.50"]})).table.rows()
     [(datetime.date(2024, 2, 5), 1200.5), (None, 1200.5)]
     """
-    options = Options(tuple(value), time, tuple(labels), dayfirst, decimal).renamed(masked)
-    typed = type_table(Table(renamed(frame, masked), has_types=True), options)
+    hints = Hints(tuple(value), time, tuple(labels), dayfirst, decimal).renamed(masked)
+    typed = type_table(RawTable(renamed(frame, masked), has_types=True), hints)
     typed.check()
     table = typed.frame
     if typed.extra:
@@ -64,19 +64,19 @@ def type_frame(
     )
 
 
-def type_table(table: Table, options: Options, elsewhere: str = "") -> Typed:
+def type_table(table: RawTable, hints: Hints, elsewhere: str = "") -> Typed:
     """Type a table. `elsewhere` is text from the rest of the file that may show how its dates are written."""
-    options = _as_spelled(options, table.cells.columns)
-    parsed = _parse_columns(table, options, elsewhere)
+    hints = _as_spelled(hints, table.cells.columns)
+    parsed = _parse_columns(table, hints, elsewhere)
     typed = Typed(table, _with(table.cells, {name: column.values for name, column in parsed.items()}))
-    _find_time(typed, options)
+    _find_time(typed, hints)
     remarks, undated = extra_rows(typed.frame, table.cells, typed.time)
     typed.extra = remarks + undated
     for rows, what in ((remarks, "a total or a remark"), (undated, "no date")):
         if rows:
             more = f", and {len(rows) - 1:,} more like it" if len(rows) > 1 else ""
             typed.notes.append(f"Left out {table.where(rows[0])}, which has {what}{more}.")
-    typed.frame = _with(typed.frame, {name: _settled(typed, name, column, options) for name, column in parsed.items()})
+    typed.frame = _with(typed.frame, {name: _settled(typed, name, column, hints) for name, column in parsed.items()})
     return typed
 
 
@@ -92,16 +92,16 @@ def _with(frame: pl.DataFrame, columns: dict[str, pl.Series]) -> pl.DataFrame:
     return pl.DataFrame(merged) if columns else frame
 
 
-def _as_spelled(options: Options, columns: list[str]) -> Options:
-    """The options with the user's column names in the table's letter case."""
+def _as_spelled(hints: Hints, columns: list[str]) -> Hints:
+    """The hints with the user's column names in the table's letter case."""
     spelled = {name.casefold(): name for name in columns}
-    return options.renamed(lambda name: name if name in columns else spelled.get(name.casefold(), name))
+    return hints.renamed(lambda name: name if name in columns else spelled.get(name.casefold(), name))
 
 
-def _parse_columns(table: Table, options: Options, elsewhere: str) -> dict[str, Parsed]:
+def _parse_columns(table: RawTable, hints: Hints, elsewhere: str) -> dict[str, Parsed]:
     """The columns that hold something other than what they are stored as."""
-    named = (*options.value, options.time)
-    codes = {*options.labels, *(name for name in table.cells.columns if names.is_id(name) and name not in named)}
+    named = (*hints.value, hints.time)
+    codes = {*hints.labels, *(name for name in table.cells.columns if names.is_id(name) and name not in named)}
     samples = {column.name: _filled(column) for column in table.cells if is_text(column) and column.name not in codes}
     numeric = {name: table.cells[name] for name, cells in samples.items() if mostly_numbers(cells)}
 
@@ -110,14 +110,14 @@ def _parse_columns(table: Table, options: Options, elsewhere: str) -> dict[str, 
         if name in codes:
             return None if table.has_types else _whole_codes(column)
         if name in numeric:
-            return _as_numbers(column, samples[name], numeric.values(), table, options)
+            return _as_numbers(column, samples[name], numeric.values(), table, hints)
         if name not in samples:
-            return _numbers_as_times(column, [], table, options) if column.dtype.is_numeric() else None
-        if not samples[name] and (name in options.value or column.count() == 0):
-            return Parsed(pl.Series(dtype=pl.Float64 if name in options.value else pl.Null).clear(len(column)))
-        if name not in options.value and _holds_times(name, samples[name], options):
+            return _numbers_as_times(column, [], table, hints) if column.dtype.is_numeric() else None
+        if not samples[name] and (name in hints.value or column.count() == 0):
+            return Parsed(pl.Series(dtype=pl.Float64 if name in hints.value else pl.Null).clear(len(column)))
+        if name not in hints.value and _holds_times(name, samples[name], hints):
             context = "\n".join([table.context, elsewhere, slashed_dates(table.cells)])
-            return parse_times(column.cast(pl.String), options.dayfirst, context)
+            return parse_times(column.cast(pl.String), hints.dayfirst, context)
         return _as_booleans(column) if {cell.lower() for cell in samples[name]} <= {"true", "false"} else None
 
     return {column.name: parsed for column in table.cells if (parsed := parse(column))}
@@ -135,31 +135,31 @@ def _filled(column: pl.Series) -> list[str]:
 
 
 def _as_numbers(
-    text: pl.Series, cells: list[str], others: Iterable[pl.Series], table: Table, options: Options
+    text: pl.Series, cells: list[str], others: Iterable[pl.Series], table: RawTable, hints: Hints
 ) -> Parsed | None:
     """A column that is written in figures: as times, as numbers, or None for codes and times of day."""
     name = text.name
-    if names.is_clock(name) and ":" in cells[0] and name not in options.value:
+    if names.is_clock(name) and ":" in cells[0] and name not in hints.value:
         return None
-    numbers = parse_numbers(text.cast(pl.String), others, table.separator, options.decimal)
+    numbers = parse_numbers(text.cast(pl.String), others, table.separator, hints.decimal)
     # 00123 is a code, unless its name says otherwise.
-    is_quantity = name in (*options.value, options.time) or names.date_part(name) or names.is_count(name)
+    is_quantity = name in (*hints.value, hints.time) or names.date_part(name) or names.is_count(name)
     is_code = not is_quantity and any(re.fullmatch(r"0\d+", cell) for cell in cells)
-    return _numbers_as_times(numbers.values, cells, table, options) or (None if is_code else numbers)
+    return _numbers_as_times(numbers.values, cells, table, hints) or (None if is_code else numbers)
 
 
-def _numbers_as_times(numbers: pl.Series, cells: list[str], table: Table, options: Options) -> Parsed | None:
-    if numbers.name in options.value:
+def _numbers_as_times(numbers: pl.Series, cells: list[str], table: RawTable, hints: Hints) -> Parsed | None:
+    if numbers.name in hints.value:
         return None
     padded = any(cell.startswith("000") for cell in cells)
-    first, chosen = numbers.name == table.cells.columns[0], numbers.name == options.time
+    first, chosen = numbers.name == table.cells.columns[0], numbers.name == hints.time
     times = numbers_as_times(numbers, table.context, padded=padded, first=first, chosen=chosen)
     return None if times is None else Parsed(times)
 
 
-def _holds_times(name: str, cells: list[str], options: Options) -> bool:
+def _holds_times(name: str, cells: list[str], hints: Hints) -> bool:
     """Most cells must be times; in a column named as the date a few will do, so that the rest are reported."""
-    if name == options.time or names.date_part(name) == "date":
+    if name == hints.time or names.date_part(name) == "date":
         return any(re.fullmatch(r"\d+[-/]\d+[-/]\d+", cell) for cell in cells) or share_of_times(cells) >= 0.1
     return share_of_times(cells) >= 0.5
 
@@ -178,14 +178,14 @@ def _whole_codes(text: pl.Series) -> Parsed | None:
     return None
 
 
-def _find_time(typed: Typed, options: Options) -> None:
+def _find_time(typed: Typed, hints: Hints) -> None:
     frame = typed.frame
-    columns = {column.name: column for column in frame if column.name not in (*options.labels, *options.value)}
+    columns = {column.name: column for column in frame if column.name not in (*hints.labels, *hints.value)}
     dated = [
         column
         for name, column in columns.items()
-        if column.dtype in (pl.Date, pl.Datetime) and options.time in (None, name) and column.count()
-        if 2 * column.count() >= len(column) or name in (options.time, frame.columns[0]) or names.date_part(name)
+        if column.dtype in (pl.Date, pl.Datetime) and hints.time in (None, name) and column.count()
+        if 2 * column.count() >= len(column) or name in (hints.time, frame.columns[0]) or names.date_part(name)
     ]
     if len(dated) > 1 and names.metric_columns(frame):
         # Not the day of the export, which is the same on every row, nor a day of publication beside a plain "Date".
@@ -198,11 +198,11 @@ def _find_time(typed: Typed, options: Options) -> None:
         )
     if dated:
         times = dated[0]
-    elif (parts := from_parts(columns)) and options.time in (None, *parts[1]):
+    elif (parts := from_parts(columns)) and hints.time in (None, *parts[1]):
         times, used = parts
         times = times.alias(used[0])
         if len(used) > 1:
-            times = times.alias(options.time or names.distinct_names([*frame.columns, "date"])[-1])
+            times = times.alias(hints.time or names.distinct_names([*frame.columns, "date"])[-1])
             typed.notes.append(f"Column {times.name!r} was put together from {names.listing(used)}.")
     else:
         for name, column in columns.items():
@@ -231,7 +231,7 @@ def _filled_down(times: pl.Series, typed: Typed) -> pl.Series:
     return times.forward_fill().zip_with(below, times)
 
 
-def _settled(typed: Typed, name: str, parsed: Parsed, options: Options) -> pl.Series:
+def _settled(typed: Typed, name: str, parsed: Parsed, hints: Hints) -> pl.Series:
     """A parsed column in its final form. What is wrong with it stops the reading, unless the user can do without it."""
     values, cells = typed.frame[name], typed.source.cells[name]
     is_number = values.dtype.is_numeric()
@@ -243,17 +243,17 @@ def _settled(typed: Typed, name: str, parsed: Parsed, options: Options) -> pl.Se
         return whole_if_possible(values)
 
     kind, metrics = "number" if is_number else "date", names.metric_columns(typed.frame)
-    needed = name in (*options.value, typed.time) or (not options.value and (is_number or not metrics))
+    needed = name in (*hints.value, typed.time) or (not hints.value and (is_number or not metrics))
     if parsed.doubt:
         cause, fix = parsed.doubt
     else:
         cause = f"Column {name!r} holds {kind}s, but {typed.source.where(strays[0])} has {quoted(cells[strays[0]])}"
         cause += f" ({len(strays):,} such cells in all)" if len(strays) > 1 else ""
         fix = "Correct or empty that cell" + (
-            "." if name == typed.time or options.value else ", or pick other columns with `value=`."
+            "." if name == typed.time or hints.value else ", or pick other columns with `value=`."
         )
         # A phrase that fills much of a column, such as "Using campaign budget", is no slip.
-        if len(metrics) > 1 and name in metrics and not options.value:
+        if len(metrics) > 1 and name in metrics and not hints.value:
             needed = len(strays) < max(4, len(cells) / 5)
     if needed:
         typed.problem = typed.problem or f"{cause}. {fix}"

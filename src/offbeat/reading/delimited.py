@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from offbeat.errors import InputError
+from offbeat.reading.cells import Hints, RawTable
+from offbeat.reading.dates.times import iso_times
 from offbeat.reading.layout import Grid, find_tables, is_value
 from offbeat.reading.numbers import NUMBER
-from offbeat.reading.table import Options, Table
-from offbeat.reading.times import iso_times
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -39,11 +39,11 @@ def decode(raw: bytes) -> str:
     return str(best)
 
 
-def text_tables(text: str) -> list[Table]:
+def text_tables(text: str) -> list[RawTable]:
     return grid_tables(_grid(text))
 
 
-def grid_tables(grid: Grid) -> list[Table]:
+def grid_tables(grid: Grid) -> list[RawTable]:
     """A grid's tables, also where a spreadsheet that expected another separator has put whole lines in one column."""
     used = [column for column in grid.cells if column.count()]
     if len(used) == 1:
@@ -69,13 +69,13 @@ def _grid(text: str) -> Grid:
     return replace(grid, cells=grid.cells.select(pl.when(trimmed != "").then(trimmed)))
 
 
-def plain_table(data: bytes | Path, head: bytes, options: Options) -> Table | None:
+def plain_table(data: bytes | Path, head: bytes, hints: Hints) -> RawTable | None:
     """Stream a large file straight into typed columns, if it goes on as plainly as its first lines begin."""
     try:
         [start] = text_tables(head[: head.rindex(b"\n") + 1].decode("utf-8-sig"))
         schema, columns = {}, []
         for place, cells in enumerate(start.cells):
-            schema[str(place)], column = _plain_column(cells, pl.nth(place), options)
+            schema[str(place)], column = _plain_column(cells, pl.nth(place), hints)
             columns.append(column.alias(cells.name))
         skipped = pl.Series(start.lines)[0] - 1
         # A typed column is what notices another table or a repeated header further down, by failing.
@@ -92,10 +92,10 @@ def plain_table(data: bytes | Path, head: bytes, options: Options) -> Table | No
     return replace(start, cells=frame, lines=range(skipped + 1, skipped + 1 + frame.height))
 
 
-def _plain_column(cells: pl.Series, column: pl.Expr, options: Options) -> tuple[type[pl.DataType], pl.Expr]:
+def _plain_column(cells: pl.Series, column: pl.Expr, hints: Hints) -> tuple[type[pl.DataType], pl.Expr]:
     """The type to scan a column as, and what makes it final. Whatever is left as text gets the full treatment."""
     seen = cells.alias("").drop_nulls()
-    if len(seen) and cells.name not in options.labels:
+    if len(seen) and cells.name not in hints.labels:
         if seen.str.contains(r"^-?(0|[1-9][0-9]*)$").all():
             return pl.Int64, column
         if (
@@ -106,7 +106,7 @@ def _plain_column(cells: pl.Series, column: pl.Expr, options: Options) -> tuple[
         if (times := iso_times(seen.head(20).to_list(), column, strict=True)) is not None:
             return pl.String, times
     text = column.str.strip_chars().replace("", None)
-    return pl.String, text.cast(pl.Categorical) if options.compact and not any(map(is_value, seen.head(1))) else text
+    return pl.String, text.cast(pl.Categorical) if hints.compact and not any(map(is_value, seen.head(1))) else text
 
 
 def _lines(text: str) -> list[str]:

@@ -7,14 +7,14 @@ from dataclasses import replace
 import polars as pl
 
 from offbeat.errors import InputError
+from offbeat.reading.cells import Hints, RawTable, Reading, is_text, masked, quoted, renamed, unmasked
 from offbeat.reading.choice import Parts, choose
 from offbeat.reading.columns import Typed, slashed_dates, type_table
-from offbeat.reading.days import days_in
+from offbeat.reading.dates.days import days_in
+from offbeat.reading.dates.times import dates_if_possible
 from offbeat.reading.formats import tables_in
 from offbeat.reading.numbers import whole_if_possible
 from offbeat.reading.sources import Source, find_files, source_name, unpack
-from offbeat.reading.table import Options, Reading, Table, is_text, masked, quoted, renamed, unmasked
-from offbeat.reading.times import dates_if_possible
 
 _MOST_NOTES = 10
 
@@ -40,15 +40,15 @@ def read_file(
     >>> reading.table.rows()
     [(datetime.date(2024, 2, 13), 994), (datetime.date(2024, 2, 14), 1057)]
     """
-    options = Options(tuple(value), time, tuple(labels), dayfirst, decimal, compact)
+    hints = Hints(tuple(value), time, tuple(labels), dayfirst, decimal, compact)
     name = source_name(source)
-    found, in_folder, notes = _find_tables(source, name, options)
-    found, options = [replace(each, cells=renamed(each.cells, masked)) for each in found], options.renamed(masked)
+    found, in_folder, notes = _find_tables(source, name, hints)
+    found, hints = [replace(each, cells=renamed(each.cells, masked)) for each in found], hints.renamed(masked)
     elsewhere = " ".join([name, *(slashed_dates(each.cells) for each in found[:400] if len(found) > 1)])
-    typed = [type_table(each, options, elsewhere) for each in found]
-    parts, choices = choose(typed, None if table is None else str(table), options, in_folder)
+    typed = [type_table(each, hints, elsewhere) for each in found]
+    parts, choices = choose(typed, None if table is None else str(table), hints, in_folder)
     with _reading(name):
-        whole = parts[0] if len(parts) == 1 else _merged(list(map(_without_extra_rows, parts)), options)
+        whole = parts[0] if len(parts) == 1 else _merged(list(map(_without_extra_rows, parts)), hints)
     for part in (*parts, whole):
         part.check()
     notes += choices + list(dict.fromkeys(note for part in (*parts, whole) for note in part.notes))[:_MOST_NOTES]
@@ -84,7 +84,7 @@ def _reading(name: str) -> Iterator[None]:
         ) from error
 
 
-def _find_tables(source: Source, name: str, options: Options) -> tuple[list[Table], bool, list[str]]:
+def _find_tables(source: Source, name: str, hints: Hints) -> tuple[list[RawTable], bool, list[str]]:
     """The tables that have rows, whether they come from a folder, and notes on the files that were skipped."""
     with _reading(name):
         given = find_files(source)
@@ -95,7 +95,7 @@ def _find_tables(source: Source, name: str, options: Options) -> tuple[list[Tabl
         for file in files:
             try:
                 with _reading(file.name or name):
-                    tables += tables_in(file, options, len(given))
+                    tables += tables_in(file, hints, len(given))
             except InputError as error:
                 # An archive may hold a read-me beside its data; a broken data file must not go unnoticed.
                 if not file.name.lower().endswith(".txt"):
@@ -109,7 +109,7 @@ def _find_tables(source: Source, name: str, options: Options) -> tuple[list[Tabl
     return [table for table in tables if not table.cells.is_empty()], bool(given[0].name), notes
 
 
-def _merged(parts: Parts, options: Options) -> Typed:
+def _merged(parts: Parts, hints: Hints) -> Typed:
     """A folder's files as one table. A column that they would type differently is typed again from all its cells."""
     kinds: dict[str, set[object]] = {}
     for column in (column for part in parts for column in part.frame if column.dtype != pl.Null):
@@ -126,8 +126,8 @@ def _merged(parts: Parts, options: Options) -> Typed:
 
     frames = (pl.DataFrame({column.name: cells(part, column) for column in part.frame}) for part in parts)
     frame = pl.concat(frames, how="diagonal_relaxed", rechunk=False)
-    source = Table(frame, has_types=parts[0].source.has_types, pieces=tuple(part.source for part in parts))
-    return type_table(source, options) if disputed else Typed(source, frame, parts[0].time)
+    source = RawTable(frame, has_types=parts[0].source.has_types, pieces=tuple(part.source for part in parts))
+    return type_table(source, hints) if disputed else Typed(source, frame, parts[0].time)
 
 
 def _without_extra_rows(typed: Typed) -> Typed:

@@ -15,36 +15,36 @@ import polars.selectors as cs
 
 from offbeat.errors import InputError
 from offbeat.reading import delimited
+from offbeat.reading.cells import Hints, RawTable
 from offbeat.reading.layout import Grid, find_tables
 from offbeat.reading.sources import File, read_entry
-from offbeat.reading.table import Options, Table
 
 MANY_ROWS = 200_000
 MAX_SHEET_CELLS = 50_000_000
 MAX_JSON_DEPTH = 16
 
 
-def tables_in(file: File, options: Options, file_count: int) -> list[Table]:
+def tables_in(file: File, hints: Hints, file_count: int) -> list[RawTable]:
     """A file's tables. `file_count` is the number of files read with it, which may make a large table together."""
-    many_rows = MANY_ROWS / file_count if options.compact else math.inf
+    many_rows = MANY_ROWS / file_count if hints.compact else math.inf
 
-    def placed(table: Table) -> Table:
+    def placed(table: RawTable) -> RawTable:
         text = pl.Categorical if table.cells.height > many_rows else pl.String
         folders = [pl.lit(cell, text).alias(name) for name, cell in file.partition.items() if name not in table.cells]
         member = "/".join(filter(None, (file.name, table.member)))
         return replace(table, member=member, cells=table.cells.with_columns(folders) if folders else table.cells)
 
-    return list(map(placed, _tables(file, options, many_rows)))
+    return list(map(placed, _tables(file, hints, many_rows)))
 
 
-def _tables(file: File, options: Options, many_rows: float) -> list[Table]:
+def _tables(file: File, hints: Hints, many_rows: float) -> list[RawTable]:
     head = file.read(delimited.HEAD)
     if head.startswith(b"PAR1"):
         return [_parquet(file, many_rows)]
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return list(_workbook(file))
     is_large_text = file.size > delimited.LARGE and not _is_json(head.decode("latin-1"))
-    if is_large_text and (table := delimited.plain_table(file.data, head, options)):
+    if is_large_text and (table := delimited.plain_table(file.data, head, hints)):
         return [table]
     text = delimited.decode(file.read()).removeprefix("\ufeff")
     if 100 * text.count("\0") > len(text) or re.match(r"(?i)\s*(<!doctype|<html|<\?xml|%PDF)", text):
@@ -52,14 +52,14 @@ def _tables(file: File, options: Options, many_rows: float) -> list[Table]:
     return list(_json_tables(_parse_json(text), "")) if _is_json(text) else delimited.text_tables(text)
 
 
-def _parquet(file: File, many_rows: float) -> Table:
+def _parquet(file: File, many_rows: float) -> RawTable:
     scan = pl.scan_parquet(file.data, glob=False, hive_partitioning=False)
     if scan.select(pl.len()).collect().item() > many_rows:
         scan = scan.with_columns(cs.string().cast(pl.Categorical))
-    return Table(scan.collect(engine="streaming"), has_types=True)
+    return RawTable(scan.collect(engine="streaming"), has_types=True)
 
 
-def _workbook(file: File) -> Iterator[Table]:
+def _workbook(file: File) -> Iterator[RawTable]:
     import fastexcel
 
     if file.read(2) == b"PK":
@@ -127,7 +127,7 @@ def _parse_json(text: str) -> Any:
         ) from error
 
 
-def _json_tables(node: Any, path: str) -> Iterator[Table]:
+def _json_tables(node: Any, path: str) -> Iterator[RawTable]:
     """Every list of records, list of rows or set of equally long columns, named by the keys that lead to it."""
     if isinstance(node, list) and node:
         if isinstance(node[0], list):
@@ -137,14 +137,14 @@ def _json_tables(node: Any, path: str) -> Iterator[Table]:
         elif isinstance(node[0], dict):
             if len(set().union(*node)) * len(node) > 100 * sum(map(len, node)):
                 raise InputError("The JSON's records have almost no keys in common, so they do not make a table.")
-            yield Table(_flat(pl.from_dicts(node, infer_schema_length=None, strict=False)), member=path)
+            yield RawTable(_flat(pl.from_dicts(node, infer_schema_length=None, strict=False)), member=path)
         else:
-            yield Table(pl.DataFrame({path or "column_1": node}, strict=False), member=path)
+            yield RawTable(pl.DataFrame({path or "column_1": node}, strict=False), member=path)
     elif isinstance(node, dict) and node:
         if records := _as_rows(node, is_root=not path):
             yield from _json_tables(records, path)
         elif all(isinstance(cells, list) and _are_cells(cells[:1]) for cells in node.values()):
-            yield Table(pl.DataFrame(node, strict=False), member=path)
+            yield RawTable(pl.DataFrame(node, strict=False), member=path)
         else:
             for key, child in node.items():
                 yield from _json_tables(child, f"{path}.{key}".lstrip("."))

@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from offbeat.reading.cells import RawTable
 from offbeat.reading.names import date_part, distinct_names, is_count
 from offbeat.reading.numbers import MISSING, NUMBER
-from offbeat.reading.table import Table
 from offbeat.reading.totals import is_total
 
 Row = tuple[str | None, ...]
@@ -61,7 +61,7 @@ def is_value(cell: str | None) -> bool:
     return cell is not None and len(cell) < 60 and re.match(_VALUE, cell) is not None
 
 
-def find_tables(grid: Grid) -> list[Table]:
+def find_tables(grid: Grid) -> list[RawTable]:
     """Split a grid at each row of names that stands over values."""
     filled = sum((column.is_not_null().to_numpy() for column in grid.cells), np.zeros(grid.cells.height, np.int32))
     kept = np.flatnonzero(filled)
@@ -72,7 +72,7 @@ def find_tables(grid: Grid) -> list[Table]:
     is_comment = grid.cells.to_series().str.contains(_COMMENT).fill_null(False).to_numpy()
     rows = _Rows(grid, filled[kept], is_comment, np.r_[True, (np.diff(kept) > 1) | is_comment[:-1]])
 
-    tables: list[Table] = []
+    tables: list[RawTable] = []
     earlier = ""
     for (top, header, first), (end, _, _) in pairwise([*_starts(rows), (len(kept), None, 0)]):
         above = rows.text(top, first if header is None else header)
@@ -203,7 +203,7 @@ def _body(rows: _Rows, first: int, end: int) -> np.ndarray:
     return first + np.flatnonzero(is_data)
 
 
-def _table(rows: _Rows, header: int | None, body: np.ndarray) -> Table:
+def _table(rows: _Rows, header: int | None, body: np.ndarray) -> RawTable:
     grid = rows.grid
     names: list[str | None] = [None] * grid.cells.width if header is None else list(rows[header])
     if header is not None and len(body) > 1 and _are_units(rows[body[0]], rows[body[1]]):
@@ -219,7 +219,7 @@ def _table(rows: _Rows, header: int | None, body: np.ndarray) -> Table:
     kept = [(name, column) for name, column in zip(names, cells, strict=True) if name or column.count() >= least]
     names = [name or ("index" if place == 0 and header is not None else "") for place, (name, _) in enumerate(kept)]
     frame = pl.DataFrame([column.alias(name) for name, (_, column) in zip(distinct_names(names), kept, strict=True)])
-    return Table(frame, lines, separator=grid.separator, problem=problem)
+    return RawTable(frame, lines, separator=grid.separator, problem=problem)
 
 
 def _are_units(row: Row, below: Row) -> bool:
@@ -255,9 +255,9 @@ def _uneven_line(grid: Grid, header_line: int, cells: pl.DataFrame, lines: pl.Se
     )
 
 
-def _joined(tables: list[Table]) -> list[Table]:
+def _joined(tables: list[RawTable]) -> list[RawTable]:
     """Join the tables that are only a header printed again, as in files pasted end to end."""
-    runs: list[list[Table]] = []
+    runs: list[list[RawTable]] = []
     for table in tables:
         if runs and table.cells.columns == runs[-1][0].cells.columns and not table.above:
             runs[-1].append(table)

@@ -6,8 +6,8 @@ from unicodedata import normalize
 
 import polars as pl
 
+from offbeat.reading.cells import Parsed, quoted, sample
 from offbeat.reading.names import is_count
-from offbeat.reading.table import Parsed, quoted, sample
 
 # These patterns are run by Python on samples and by Polars on whole columns, so they keep to what both understand.
 MISSING = (

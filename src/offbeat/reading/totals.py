@@ -6,9 +6,9 @@ from itertools import takewhile
 import numpy as np
 import polars as pl
 
+from offbeat.reading.cells import is_text, sample
 from offbeat.reading.names import metric_columns
 from offbeat.reading.numbers import is_missing
-from offbeat.reading.table import is_text, sample
 
 _TOTAL = (
     r"(?i)^\W*(?:(?:grand |sub-?|overall |report )?(?:totals?|totale[ns]?|totaux|totais|totaal|totalt|sum|summe|suma)"

@@ -12,7 +12,7 @@ from offbeat.errors import InputError
 from offbeat.report.contents import digest, figure
 from offbeat.report.drawings import CONFIG, Spec
 from offbeat.report.figures import Figure, Request
-from offbeat.report.files import FilePath, replacing
+from offbeat.report.saving import FilePath, replacing
 from offbeat.report.single import Labels, method_result
 from offbeat.report.views import View
 

@@ -129,7 +129,7 @@ def figure(view: ComparisonView, request: Request) -> Figure:
     tables = figures.lines_and_marks(view, points, targets, ["value", "z"]) | _box_plot(points, summary)
     tables["limits"] = pl.concat(levels).with_columns(finite("value"))
     joined = bool(view.time_name or not view.labels)
-    drawing = drawings.comparison_chart(figures.timeline_of(view, points), legend, list(limits), joined)
+    drawing = drawings.comparison_chart(figures.axis_of(view, points), legend, list(limits), joined)
     return figures.within_budget(Figure(drawing, figures.panel_names(view, chosen), tables, targets), points, available)
 
 

@@ -64,7 +64,7 @@ NUMBER_AXIS = {"labelExpr": "length(datum.label) > 14 ? format(datum.value, '~e'
 
 
 @dataclass(frozen=True)
-class Timeline:
+class TimeAxis:
     """What `x` holds: wall-clock time in milliseconds if there is a `date_format`, else a counter called `name`."""
 
     name: str
@@ -87,9 +87,9 @@ class Timeline:
         return "datum.name" if self.date_format is None else f"utcFormat(datum.x, '{self.date_format}')"
 
 
-def band_chart(timeline: Timeline, kinds: set[str], joined: bool) -> Spec:
+def band_chart(times: TimeAxis, kinds: set[str], joined: bool) -> Spec:
     """A series in its expected range, with its incidents. Tables: line, marks, tags and focus."""
-    x, text = timeline.channel(), {"field": "tag"}
+    x, text = times.channel(), {"field": "tag"}
     facts = {"value": "Actual", "expected": "Expected", "lower": "Usual from", "upper": "Usual up to"}
     styles = {kind: style for kind, style in KINDS.items() if kind in kinds}
     keys = {"actual": (BLUE, SOLID), "expected": (GREY, [4, 3])}
@@ -102,47 +102,47 @@ def band_chart(timeline: Timeline, kinds: set[str], joined: bool) -> Spec:
         band,
         _keyed(_layer("line", {"type": "line", "strokeWidth": 1}, x=x, y=_y("expected")), "'expected'", keys),
         *[_keyed(_line(x), "'actual'", keys)] * joined,
-        *_dots_and_pointer(timeline, facts, joined),
+        *_dots_and_pointer(times, facts, joined),
         _layer("tags", {"type": "rule", "stroke": GREY, "strokeDash": [2, 3]}, "datum.shift", x=x),
         _layer("tags", POINT | {"y": 0}, "datum.shift", x=x, **_styled(styles)),
-        _marks(timeline, facts, styles),
+        _marks(times, facts, styles),
         _layer("tags", tag, "!datum.shift", x=x, y=_y("value"), text=text),
         _layer("tags", tag | {"y": 0}, "datum.shift", x=x, text=text),
     )
 
 
-def comparison_chart(timeline: Timeline, votes: list[str], limits: list[str], joined: bool) -> Spec:
+def comparison_chart(times: TimeAxis, votes: list[str], limits: list[str], joined: bool) -> Spec:
     """A series with its mean and limits, and its box plot. Tables: line, marks, limits, box, beyond and focus."""
     facts = {"value": "Value", "z": "z"}
     keys = dict(zip(limits, [(INK, SOLID), (VERMILION, [7, 4]), (GREY, [2, 3])], strict=True))
     return _chart(
-        _focus(timeline.channel()),
-        *[_line(timeline.channel())] * joined,
-        *_dots_and_pointer(timeline, facts, joined),
+        _focus(times.channel()),
+        *[_line(times.channel())] * joined,
+        *_dots_and_pointer(times, facts, joined),
         _keyed(_layer("limits", {"type": "rule", "strokeWidth": 1.2}, y=_y("value")), "datum.limit", keys),
-        _marks(timeline, facts, dict(zip(votes, RANKED_MARKS, strict=False))),
+        _marks(times, facts, dict(zip(votes, RANKED_MARKS, strict=False))),
         *_box_plot(),
     )
 
 
-def limits_chart(timeline: Timeline, joined: bool) -> Spec:
+def limits_chart(times: TimeAxis, joined: bool) -> Spec:
     """Values between one method's limits. Tables: line, marks and focus."""
-    x, facts = timeline.channel(), {"value": "Value", "lower": "Lower limit", "upper": "Upper limit"}
+    x, facts = times.channel(), {"value": "Value", "lower": "Lower limit", "upper": "Upper limit"}
     limits = [_layer("line", {"type": "line", "strokeWidth": 1.2}, x=x, y=_y(side)) for side in ("lower", "upper")]
     return _chart(
         _focus(x),
         *[_keyed(limit, "'limits'", {"limits": (GREY, [4, 3])}) for limit in limits],
-        *[_line(timeline.channel())] * joined,
-        *_dots_and_pointer(timeline, facts, joined),
-        _marks(timeline, facts, {"outlier": RANKED_MARKS[0]}),
+        *[_line(times.channel())] * joined,
+        *_dots_and_pointer(times, facts, joined),
+        _marks(times, facts, {"outlier": RANKED_MARKS[0]}),
     )
 
 
-def component_chart(timeline: Timeline, part: str) -> Spec:
+def component_chart(times: TimeAxis, part: str) -> Spec:
     """The trend, season or remainder. Table: line."""
     line = {"type": "line", "stroke": GREY, "strokeWidth": 1.2}
     y = _y(part) | {"title": part, "axis": NUMBER_AXIS | {"tickCount": 3}}
-    return _chart(_layer("line", line, x=timeline.channel(), y=y)) | {"height": 90}
+    return _chart(_layer("line", line, x=times.channel(), y=y)) | {"height": 90}
 
 
 def waterfall_chart() -> Spec:
@@ -217,25 +217,25 @@ def _line(x: Spec) -> Spec:
     return _layer("line", line, x=x, y=_y("value"))
 
 
-def _dots_and_pointer(timeline: Timeline, facts: dict[str, str], joined: bool = True) -> list[Spec]:
+def _dots_and_pointer(times: TimeAxis, facts: dict[str, str], joined: bool = True) -> list[Spec]:
     """Dots for the values that no line shows well, and the rule that follows the pointer."""
-    x, dot = timeline.channel(), {"type": "circle", "fill": BLUE, "size": 18, "opacity": 0.9}
+    x, dot = times.channel(), {"type": "circle", "fill": BLUE, "size": 18, "opacity": 0.9}
     nearest = {"type": "point", "encodings": ["x"], "nearest": True, "on": "pointerover", "clear": "pointerout"}
     shows = {"condition": {"param": "pointer", "empty": False, "value": 0.6}, "value": 0}
     pointer = _layer("line", {"type": "rule", "stroke": GREY}, x=x, strokeOpacity=shows)
     return [
         _layer("line", dot, "datum.dot" if joined else None, x=x, y=_y("value")),
-        _with_tooltip(pointer, timeline, facts) | {"name": "hover", "params": [{"name": "pointer", "select": nearest}]},
+        _with_tooltip(pointer, times, facts) | {"name": "hover", "params": [{"name": "pointer", "select": nearest}]},
     ]
 
 
-def _marks(timeline: Timeline, facts: dict[str, str], styles: dict[str, tuple[str, str]]) -> Spec:
-    layer = _layer("marks", POINT, x=timeline.channel(), y=_y("value"), **_styled(styles))
-    return _with_tooltip(layer, timeline, facts, "Flagged: datum.about") | {"name": "flagged"}
+def _marks(times: TimeAxis, facts: dict[str, str], styles: dict[str, tuple[str, str]]) -> Spec:
+    layer = _layer("marks", POINT, x=times.channel(), y=_y("value"), **_styled(styles))
+    return _with_tooltip(layer, times, facts, "Flagged: datum.about") | {"name": "flagged"}
 
 
-def _with_tooltip(layer: Spec, timeline: Timeline, facts: dict[str, str], *more: str) -> Spec:
-    entries = [f"title: {timeline.label()}"]
+def _with_tooltip(layer: Spec, times: TimeAxis, facts: dict[str, str], *more: str) -> Spec:
+    entries = [f"title: {times.label()}"]
     for field, title in facts.items():
         fact, large = f"datum.{field}", ",.2~f" if field == "value" else ",.0f"
         text = f"format({fact}, abs({fact}) >= 100 && abs({fact}) < 1e15 ? '{large}' : '.4~g')"

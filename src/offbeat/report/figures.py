@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from offbeat.errors import InputError
-from offbeat.report.drawings import Spec, Timeline
+from offbeat.report.drawings import Spec, TimeAxis
 from offbeat.report.export import as_text
 from offbeat.report.ranking import numbered, ranked_series
 from offbeat.report.thinning import thinned
@@ -128,9 +128,9 @@ def panel_names(view: View, chosen: pl.DataFrame) -> list[tuple[str, str]]:
     return [(plain(series_name(view, record)), plain(record["metric"])) for record in chosen.to_dicts()]
 
 
-def timeline_of(view: View, points: pl.DataFrame) -> Timeline:
+def axis_of(view: View, points: pl.DataFrame) -> TimeAxis:
     dated = points["time"].dtype.is_temporal()
-    return Timeline(plain(view.time_name or "row"), date_format(points["x"], view.step) if dated else None)
+    return TimeAxis(plain(view.time_name or "row"), date_format(points["x"], view.step) if dated else None)
 
 
 def position(times: pl.Series) -> pl.Series:

@@ -126,10 +126,10 @@ def figure(view: ScanView, request: Request) -> Figure:
     if view.checked:
         first, last = position(pl.Series(view.checked))
         tables["focus"] = chosen.select(panel=pl.int_range(pl.len()), x=pl.lit(first), end=pl.lit(last))
-    timeline = figures.timeline_of(view, points)
+    time_axis = figures.axis_of(view, points)
     kinds = {*tables["marks"]["kind"].unique(), *tables["tags"]["kind"].unique()}
-    drawing = drawings.band_chart(timeline, kinds, joined=bool(view.time_name or not view.labels))
-    parts = [drawings.component_chart(timeline, part) for part in COMPONENTS]
+    drawing = drawings.band_chart(time_axis, kinds, joined=bool(view.time_name or not view.labels))
+    parts = [drawings.component_chart(time_axis, part) for part in COMPONENTS]
     drawn = Figure(drawing, figures.panel_names(view, chosen), tables, targets, components=parts)
     return figures.within_budget(drawn, points, available)
 

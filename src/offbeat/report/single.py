@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from offbeat.report import drawings
 from offbeat.report.digest import Digest, left_out, tabulated
-from offbeat.report.drawings import Timeline
+from offbeat.report.drawings import TimeAxis
 from offbeat.report.figures import Figure, date_format, finite, position, within_budget
 from offbeat.report.thinning import thinned
 from offbeat.report.views import View
@@ -34,7 +34,7 @@ def method_result(
     points = points.with_columns(*finite(*facts), panel=0, listed=pl.col("row").is_in(shown["row"].implode()))
     line = thinned(points)
     marks = points.filter("flagged")
-    places, timeline, joined = _places(pl.concat([line["row"], marks["row"]]).unique().sort(), labels)
+    places, time_axis, joined = _places(pl.concat([line["row"], marks["row"]]).unique().sort(), labels)
     line, marks, shown = (table.join(places, on="row", maintain_order="left") for table in (line, marks, shown))
 
     targets = shown.select("x", panel=0, place=pl.int_range(pl.len()), end="x")
@@ -43,7 +43,7 @@ def method_result(
         "marks": marks.select("panel", "x", "name", *facts, kind=pl.lit("outlier"), about=pl.lit("outlier")),
         "focus": targets.clear(),
     }
-    drawn = Figure(drawings.limits_chart(timeline, joined), [("", plain(title))], tables, targets)
+    drawn = Figure(drawings.limits_chart(time_axis, joined), [("", plain(title))], tables, targets)
     columns = [("outlier", False, shown["name"].to_list())]
     columns += [(header, True, numbers(shown[name])) for name, header in HEADERS.items()]
     section = tabulated(columns, remarks=left_out(marks.height - limit, "weaker outlier"))
@@ -52,7 +52,7 @@ def method_result(
     return Digest(title, [section], verdict), within_budget(drawn, points, available=1)
 
 
-def _places(rows: pl.Series, labels: Labels) -> tuple[pl.DataFrame, Timeline, bool]:
+def _places(rows: pl.Series, labels: Labels) -> tuple[pl.DataFrame, TimeAxis, bool]:
     """The `x` and `name` of some rows, their axis, and whether they have an order that a line may follow.
 
     Labels may be any objects, so only those of the points drawn are looked at. Dates in order make a time axis.
@@ -67,8 +67,8 @@ def _places(rows: pl.Series, labels: Labels) -> tuple[pl.DataFrame, Timeline, bo
     dated = any(dates) and all(dates) and own == sorted(own)
     x = position(pl.Series(own, strict=False)) if dated else rows
     places = pl.DataFrame({"row": rows, "x": x, "name": pl.Series(names, dtype=pl.String)})
-    timeline = Timeline("position", date_format(x, None) if dated else None)
-    return places, timeline, not any(isinstance(label, str) for label in own)
+    time_axis = TimeAxis("position", date_format(x, None) if dated else None)
+    return places, time_axis, not any(isinstance(label, str) for label in own)
 
 
 def _native(label: Any) -> Any:

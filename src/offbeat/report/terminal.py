@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from offbeat.report.columns import NARROWEST_TEXT, fit, table
 from offbeat.report.contents import digest
 from offbeat.report.digest import Section
+from offbeat.report.tabular import NARROWEST_TEXT, fit, table
 from offbeat.report.views import ScanView, View
 from offbeat.report.wording import plain
 

@@ -9,10 +9,10 @@ import polars as pl
 import pyarrow as pa
 
 from offbeat import parallel
+from offbeat.data.dataset import Dataset
+from offbeat.data.groups import Integers
 from offbeat.errors import InputError
-from offbeat.spark.roles import Roles, from_spark, part
-from offbeat.tables.groups import Integers
-from offbeat.tables.table import Table
+from offbeat.spark.sampling import Roles, from_spark, part
 
 Answer = TypeVar("Answer")
 Tables = dict[str, pl.DataFrame]
@@ -42,7 +42,7 @@ class Job:
         frame = from_spark(rows, roles.sample.columns, roles.zone)[order]
         others = [from_spark(other, other.column_names[:-1], roles.zone) for other in more]
         with parallel.using(threads):
-            table = _salvaged(roles.typed, Table(frame, (), by=roles.table.by, kept=positions[order]), skipped)
+            table = _salvaged(roles.typed, Dataset(frame, (), by=roles.table.by, kept=positions[order]), skipped)
             answer = (table and _salvaged(lambda sound: self.work(sound, *others), table, skipped)) or {}
         if skipped:
             answer["skipped"] = pl.concat(skipped)
@@ -57,7 +57,7 @@ class Job:
         return pa.record_batch(arrays, schema=self.layout)
 
 
-def _salvaged(work: Callable[[Table], Answer], table: Table, skipped: list[pl.DataFrame]) -> Answer | None:
+def _salvaged(work: Callable[[Dataset], Answer], table: Dataset, skipped: list[pl.DataFrame]) -> Answer | None:
     """Work on all the series that allow it, if there are any. The others are added to `skipped`."""
     if table.frame.is_empty():
         return None
@@ -74,7 +74,7 @@ def _salvaged(work: Callable[[Table], Answer], table: Table, skipped: list[pl.Da
     return work(part(table, np.flatnonzero(is_sound))) if is_sound.any() else None
 
 
-def _faults(work: Callable[[Table], object], table: Table) -> Iterator[tuple[Table, str]]:
+def _faults(work: Callable[[Dataset], object], table: Dataset) -> Iterator[tuple[Dataset, str]]:
     """The series that fail on their own, and why. Halving finds them without a call for each sound series."""
     try:
         work(table)
@@ -88,5 +88,5 @@ def _faults(work: Callable[[Table], object], table: Table) -> Iterator[tuple[Tab
                 yield from _faults(work, part(table, np.flatnonzero(half)))
 
 
-def _positions(table: Table) -> Integers:
+def _positions(table: Dataset) -> Integers:
     return table.positions(np.arange(table.frame.height))

@@ -6,13 +6,13 @@ import polars as pl
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
-from offbeat.analysis.remarks import MOST_NAMES, sentences
-from offbeat.analysis.settings import require_two_periods
+from offbeat.data.dataset import Dataset
 from offbeat.errors import InputError
 from offbeat.spark.buckets import BUCKET, SKIPPED, Work
-from offbeat.spark.roles import from_spark
+from offbeat.spark.sampling import from_spark
 from offbeat.spark.source import Source, column, numbered, unpacked
-from offbeat.tables.table import Table
+from offbeat.verbs.remarks import MOST_NAMES, sentences
+from offbeat.verbs.settings import require_two_periods
 
 
 class Result:
@@ -54,7 +54,7 @@ class Result:
     def _faults(self) -> list[str]:
         roles, first = self._source.roles, self.skipped.orderBy(*map(column, self.skipped.columns)).limit(MOST_NAMES)
         found = from_spark(first.toArrow(), first.columns, roles.zone)
-        series = Table(found, (), by=tuple(found.columns[: len(roles.table.by)]))
+        series = Dataset(found, (), by=tuple(found.columns[: len(roles.table.by)]))
         keys = zip(series.groups.of_rows(), found["reason"], strict=True)
         return [f"Series {series.series_name(key)} was left out. {reason}" for key, reason in keys]
 

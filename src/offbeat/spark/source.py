@@ -13,11 +13,11 @@ from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from offbeat.analysis.options import whole
+from offbeat.data.dataset import Dataset, result_names
 from offbeat.errors import InputError
 from offbeat.spark.buckets import BUCKET, ROW, SKIPPED, Job, Tables, Work
-from offbeat.spark.roles import Load, Roles, from_spark, known_zone, part, settle
-from offbeat.tables.table import Table, result_names
+from offbeat.spark.sampling import Load, Roles, from_spark, known_zone, part, settle
+from offbeat.verbs.options import whole
 
 SAMPLE_ROWS = 5_000
 BUCKET_ROWS = 500_000
@@ -61,7 +61,7 @@ class Source:
         ]
         return self.columns.sparkSession.range(0).select(*structs, sql.lit(None).cast("long").alias(BUCKET))
 
-    def spanning(self) -> Table:
+    def spanning(self) -> Dataset:
         """Two rows that hold the first and the last time of the whole table."""
         table, time, sample = part(self.roles.table, [0, 0]), self.roles.table.time, self.roles.sample
         if time is None:
@@ -120,7 +120,7 @@ def column(name: str) -> Column:
     return sql.col("`" + name.replace("`", "``") + "`")
 
 
-def _extremes(table: Table) -> Tables:
+def _extremes(table: Dataset) -> Tables:
     times = table.clock.column.alias("time")
     return {"times": times.gather([times.arg_min(), times.arg_max()]).to_frame()}  # type: ignore[list-item]
 

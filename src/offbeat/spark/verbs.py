@@ -9,18 +9,18 @@ import numpy as np
 import polars as pl
 from pyspark.sql import DataFrame
 
-from offbeat.analysis import compare as local_compare
-from offbeat.analysis import scan as local_scan
-from offbeat.analysis.options import ScanOptions, whole
-from offbeat.analysis.result import Result
-from offbeat.analysis.settings import Settings, load_table, set_up
+from offbeat.data.calendar import Calendar, calendar
+from offbeat.data.dataset import Dataset
+from offbeat.data.resampling import summed
+from offbeat.data.roles import load
 from offbeat.spark.buckets import Tables
 from offbeat.spark.results import Comparison, Scan
 from offbeat.spark.source import source
-from offbeat.tables.events import Calendar, calendar
-from offbeat.tables.periods import summed
-from offbeat.tables.roles import load
-from offbeat.tables.table import Table
+from offbeat.verbs import compare as local_compare
+from offbeat.verbs import scan as local_scan
+from offbeat.verbs.options import ScanOptions, whole
+from offbeat.verbs.result import Result
+from offbeat.verbs.settings import Settings, load_table, set_up
 
 
 def compare(
@@ -55,7 +55,7 @@ def compare(
 
 
 def _compared(
-    methods: local_compare.Methods, known: Calendar | None, step: int, names: Sequence[str], table: Table
+    methods: local_compare.Methods, known: Calendar | None, step: int, names: Sequence[str], table: Dataset
 ) -> Tables:
     events = None
     if known:
@@ -102,7 +102,7 @@ def scan(
 
 
 def _scanned(
-    settings: Settings, every: str | None, names: Sequence[str], table: Table, ranked: pl.DataFrame | None = None
+    settings: Settings, every: str | None, names: Sequence[str], table: Dataset, ranked: pl.DataFrame | None = None
 ) -> Tables:
     """With `ranked`, this bucket's part of the whole table's incidents, the points refer to those."""
     periods = summed(table if table.time else replace(table, kept=None), every)
@@ -124,7 +124,7 @@ def _scanned(
     return tables
 
 
-def _for_notes(source: Table, judged: Table, result: Result) -> Tables:
+def _for_notes(source: Dataset, judged: Dataset, result: Result) -> Tables:
     sizes = judged.groups.sizes
     counts = {"rows": source.frame.height, "series": len(sizes), "longest": int(sizes.max())}
     return {"remarks": result.tally, "sizes": pl.DataFrame([counts])}

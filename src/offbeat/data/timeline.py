@@ -1,0 +1,210 @@
+"""Series laid out on an even grid of periods, one to a row, with holes where data is absent."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from offbeat.data.clock import DAY, HOUR, SECOND, Clock, month_number, month_start
+from offbeat.data.dataset import Dataset, Floats
+from offbeat.data.groups import Integers, batches, rounded_up
+from offbeat.errors import InputError
+
+Mask = NDArray[np.bool_]
+
+MONTH_SECONDS = 2_629_746
+# A grid may be this long whatever its rows, and beyond that up to this many periods for each row.
+ANY_GRID, PERIODS_PER_ROW = 1_000_000, 100
+
+_UNITS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": 60 * SECOND, "second": SECOND}
+_USUAL = np.array([1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 86400, 604800]) * SECOND
+# A stamp may be early by this share of a step: a cron job's jitter, or midnight written in another zone.
+_SLACK = 0.1
+_JITTER = 30 * SECOND
+
+
+@dataclass(frozen=True)
+class Step:
+    """`size` ticks, or calendar months if negative. 0 takes irregular rows as they come."""
+
+    size: int
+    is_dated: bool
+
+    @property
+    def seconds(self) -> float | None:
+        if not (self.is_dated and self.size):
+            return None
+        return self.size / SECOND if self.size > 0 else -self.size * MONTH_SECONDS
+
+    @property
+    def name(self) -> str | None:
+        if self.seconds is None:
+            return None
+        units = {"year": -12, "quarter": -3, "month": -1} if self.size < 0 else _UNITS
+        unit = next((unit for unit, size in units.items() if self.size % size == 0), "second")
+        count = self.size / units[unit]
+        return unit if count == 1 else f"{count:g} {unit}s"
+
+    def after(self, origin: Integers, count: Integers | int) -> Integers:
+        """The tick `count` periods after `origin`."""
+        if self.size < 0:
+            return month_start(month_number(origin) - self.size * count)
+        return origin + max(self.size, 1) * count
+
+
+@dataclass(frozen=True)
+class Timeline:
+    series: Integers
+    step: Step
+    rows: Integers
+    """The table's row in each cell, or -1."""
+    lengths: Integers
+    origins: Integers
+    """The tick at which each series' first period starts."""
+    twins: tuple[Integers, Integers, Integers]
+    """Line, cell and row of values that share a cell with another, because the clocks went back."""
+    clock: Clock
+
+    @cached_property
+    def inside(self) -> Mask:
+        return np.arange(self.rows.shape[1]) < self.lengths[:, None]
+
+    def ticks(self, lines: Integers, cells: Integers) -> Integers:
+        """When these periods start."""
+        if self.step.size == 0:
+            return self.clock.ticks(self.rows[lines, np.minimum(cells, self.lengths[lines] - 1)])
+        return self.step.after(self.origins[lines], cells)
+
+    def bounds(self, lines: Integers | None = None) -> tuple[Integers, Integers]:
+        """When every period starts, and when the next does."""
+        lines = np.arange(len(self.series)) if lines is None else lines
+        edges = self.ticks(lines[:, None], np.arange(self.rows.shape[1] + 1))
+        return edges[:, :-1], edges[:, 1:] if self.step.size else edges[:, :-1] + 1
+
+    def times(self, lines: Integers, cells: Integers) -> pl.Series:
+        """The table's own stamps for these periods, or the period's start where it has none."""
+        rows = self.rows[lines, cells]
+        stamps = self.clock.column.gather(np.maximum(rows, 0)).alias("time")
+        if (rows < 0).any():
+            stamps = stamps.zip_with(pl.Series(rows >= 0), self.clock.times(self.ticks(lines, cells)))
+        return stamps
+
+    def favouring(self, table: Dataset, column: str) -> "Timeline":
+        """Of two rows in one cell, put there the one farther from the period before, so that no spike is lost."""
+        lines, cells, others = self.twins
+        if not len(lines):
+            return self
+        rows, holders = self.rows.copy(), self.rows[lines, cells]
+        before = table.numbers(column, self.rows[lines, np.maximum(cells - 1, 0)])
+        swap = np.abs(table.numbers(column, others) - before) > np.abs(table.numbers(column, holders) - before)
+        rows[lines, cells] = np.where(swap, others, holders)
+        return replace(self, rows=rows, twins=(lines, cells, np.where(swap, holders, others)))
+
+    def blanked(self, values: Floats, absent: float | Floats = np.nan) -> Floats:
+        """Values read at `rows`, with `absent` for periods that have no row and NaN past the end."""
+        return np.where(self.rows >= 0, values, np.where(self.inside, absent, np.nan))
+
+
+def grids(table: Dataset, series: Integers, step: Step | None = None) -> Iterator[Timeline]:
+    """Lay out a batch of series, each at its own step unless one is given. Series of a grid share step and width."""
+    clock, sizes = table.clock, table.groups.sizes[series]
+    rows = table.lines(series)
+    ticks = clock.ticks(rows) if table.time else np.broadcast_to(np.arange(rows.shape[1]), rows.shape)
+    real = np.arange(rows.shape[1]) < sizes[:, None]
+    # When clocks go back, the wall shows times that it has shown already.
+    fresh = real.copy()
+    fresh[:, 1:] &= ticks[:, 1:] > np.maximum.accumulate(ticks, axis=1)[:, :-1]
+    steps, origins, cells = _place(ticks, fresh, clock.is_dated, step)
+    lengths = np.where(real, cells, 0).max(axis=1) + 1
+    _refuse_vast(table, series, ticks, lengths, sizes)
+    widths = rounded_up(lengths)
+    for lines in batches(widths, steps):
+        laid = np.full((len(lines), widths[lines[0]]), -1)
+        line, place = np.nonzero(fresh[lines])
+        laid[line, cells[lines[line], place]] = rows[lines[line], place]
+        line, place = np.nonzero((real & ~fresh)[lines])
+        twins = line, cells[lines[line], place], rows[lines[line], place]
+        step_here = Step(int(steps[lines[0]]), clock.is_dated)
+        yield Timeline(series[lines], step_here, laid, lengths[lines], origins[lines], twins, clock)
+
+
+def _place(ticks: Integers, fresh: Mask, is_dated: bool, given: Step | None) -> tuple[Integers, Integers, Integers]:
+    """Each series' step, the start of its first period, and the period of each of its ticks."""
+    counted = fresh[:, 1:] & fresh[:, :-1]
+    apart = np.where(counted, np.diff(ticks, axis=1), 0)
+    if given:
+        steps = np.full(len(ticks), given.size)
+        return steps, *_cells(ticks, fresh, steps)[:2]
+
+    # The step is the shortest distance that is common. Absent rows only ever make distances longer.
+    ranked = np.sort(np.column_stack([apart, np.zeros(len(ticks), np.int64)]), axis=1)
+    count = counted.sum(axis=1)
+    steps = ranked[np.arange(len(ticks)), -np.maximum(count - (count + 5) // 10, 1)]
+    steps = np.where(steps > 0, steps, DAY if is_dated else 1)
+    if is_dated:
+        steps = _rounded(steps, ticks, counted, apart)
+    origins, cells, fits = _cells(ticks, fresh, steps)
+    if not fits.all():
+        # Sparse rows may show no distance of a single step, but every distance is a multiple of it.
+        finest = np.maximum(np.gcd.reduce(apart, axis=1), 1)
+        plausible = (finest * 20 >= steps) & (steps > 0) | (is_dated & (finest % DAY == 0))
+        steps = np.where(fits, steps, np.where(plausible, finest, 0))
+        origins, cells, _ = _cells(ticks, fresh, steps)
+    return steps, origins, cells
+
+
+def _rounded(steps: Integers, ticks: Integers, counted: Mask, apart: Integers) -> Integers:
+    """Steps as the round durations or calendar months that they are close to."""
+    nearest = _USUAL[np.abs(np.log(steps[:, None] / _USUAL)).argmin(axis=1)]
+    steps = np.where(np.abs(steps - nearest) <= _SLACK * nearest, nearest, steps)
+    long = np.flatnonzero(steps >= 27 * DAY)
+    if len(long):
+        months = np.gcd.reduce(np.where(counted[long], np.diff(_months(ticks[long]), axis=1), 0), axis=1)
+        # Every 28 or 30 days is a fixed step, though it looks much like months.
+        fixed = (np.gcd.reduce(apart[long], axis=1) == steps[long]) & (counted[long].sum(axis=1) > 4)
+        steps[long] = np.where(fixed & (steps[long] < 360 * DAY), steps[long], -np.maximum(months, 1))
+    return steps
+
+
+def _months(ticks: Integers) -> Integers:
+    return month_number(ticks + int(_SLACK * DAY))
+
+
+def _cells(ticks: Integers, fresh: Mask, steps: Integers) -> tuple[Integers, Integers, Mask]:
+    """Origins and cells, and whether each series really does sit on such a grid."""
+    size = np.maximum(steps, 1)[:, None]
+    # The middle row anchors the grid, because an export's first week often starts late.
+    anchors = np.take_along_axis(ticks, fresh.sum(axis=1, keepdims=True) // 2, axis=1)
+    slack = (size * _SLACK).astype(np.int64)
+    cells, late = np.divmod(ticks - anchors + slack, size)
+    on_time = late <= 2 * slack
+    origins = (anchors + cells[:, :1] * size)[:, 0]
+    # A day's row stands for the calendar day, at whatever hour it was stamped.
+    origins = np.where(steps % DAY == 0, (origins + _JITTER) // DAY * DAY, origins)
+    if (monthly := steps < 0).any():
+        months = _months(ticks[monthly])
+        cells[monthly], origins[monthly], on_time[monthly] = (
+            months // -steps[monthly, None],
+            month_start(months[:, 0]),
+            True,
+        )
+    if (irregular := steps == 0).any():
+        cells[irregular] = np.cumsum(fresh[irregular], axis=1)
+    collide = ((np.diff(cells, axis=1) == 0) & fresh[:, 1:] & fresh[:, :-1]).any(axis=1)
+    mostly = (on_time & fresh).sum(axis=1) >= 0.9 * fresh.sum(axis=1) - 1
+    return origins, np.maximum(cells - cells[:, :1], 0), mostly & ~collide
+
+
+def _refuse_vast(table: Dataset, series: Integers, ticks: Integers, lengths: Integers, sizes: Integers) -> None:
+    for line in np.flatnonzero(lengths > np.maximum(ANY_GRID, PERIODS_PER_ROW * sizes))[:1]:
+        jump = np.diff(ticks[line, : sizes[line]]).argmax()
+        before, after = (table.clock.text(tick) for tick in ticks[line, jump : jump + 2])
+        where = f" for {table.series_name(series[line])}" if table.by else ""
+        raise InputError(
+            f"Column {table.time!r} jumps from {before} to {after}{where}, so its {sizes[line]:,} rows would spread "
+            f"over {lengths[line]:,} periods. Correct or remove the stray time, separate the series with `by=`, "
+            "or use longer periods with `every=`."
+        )

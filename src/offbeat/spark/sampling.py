@@ -1,0 +1,86 @@
+"""The columns' roles, settled once from a sample and then applied to every bucket."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from offbeat.data.dataset import Dataset
+from offbeat.data.frames import pick
+from offbeat.data.roles import ROWS
+from offbeat.errors import InputError
+from offbeat.reading.names import date_part, is_clock
+
+Load = Callable[[pl.DataFrame], Dataset]
+
+
+@dataclass(frozen=True)
+class Roles:
+    table: Dataset
+    """The sample, with its roles settled."""
+    sample: pl.DataFrame
+    """The sample as Spark holds it: only the columns that the executors need."""
+    load: Load
+    zone: str
+
+    @property
+    def example(self) -> Dataset:
+        """One row. Judging it on the driver checks the options and shows the types of the results."""
+        return part(self.table, [0])
+
+    def typed(self, raw: Dataset) -> Dataset:
+        """Some of the user's rows, read as the sample was. Rows with no time are left out."""
+        # Amid the sample, "03/04" and "1,200" cannot be read another way, and no row passes for a closing total.
+        found = self.load(pl.concat([self.sample, raw.frame, self.sample]))
+        frame, time = pick(found.frame, self.table.frame.columns), self.table.time
+        rows = found.positions(np.arange(frame.height)) - self.sample.height
+        wanted = (rows >= 0) & (rows < raw.frame.height)
+        if time:
+            frame.replace_column(frame.get_column_index(time), frame[time].cast(self.table.frame[time].dtype))
+            wanted &= frame[time].is_not_null().to_numpy()
+        return replace(self.table, frame=frame.filter(wanted), kept=raw.positions(rows[wanted]), notes=())
+
+
+def settle(sample: pl.DataFrame, load: Load, zone: str) -> Roles:
+    table = load(sample)
+    if table.kept is not None:
+        # Or the notes would count the sample's rows that have no time, rather than the table's.
+        table = load(sample[table.kept])
+    numbers = [name for metric in table.metrics for name in (metric.name, metric.top, metric.per)]
+    used = {table.time, *table.by, *table.segments, *table.labels, *numbers}
+    # A time may be put together from columns such as year, month and hour.
+    needed = [name for name in sample.columns if name in used or name == ROWS or date_part(name) or is_clock(name)]
+    table = replace(table, frame=pick(table.frame, [name for name in table.frame.columns if name in used]))
+    return Roles(table, pick(sample, needed), load, zone)
+
+
+def part(table: Dataset, rows: list[int] | np.ndarray) -> Dataset:
+    """Some rows of a table, which remember their positions."""
+    return replace(table, frame=table.frame[rows], kept=table.positions(np.asarray(rows)))
+
+
+def from_spark(rows: pa.Table, names: list[str], zone: str) -> pl.DataFrame:
+    """The first columns of an Arrow table under these names, with timestamps in the session's zone."""
+
+    def converted(column: pa.ChunkedArray, name: str) -> pl.Series:
+        if getattr(column.type, "tz", None):
+            return pl.Series(name, column.cast(pa.timestamp("us", "UTC"))).dt.convert_time_zone(zone)
+        return pl.Series(name, column)
+
+    return pl.DataFrame(list(map(converted, rows.columns, names))).rechunk()
+
+
+def known_zone(zone: str) -> str:
+    """Spark's name of a time zone as Polars spells it."""
+    name = re.sub(r"^(GMT|UTC?)(?=[+-]\d\d:)", "", "UTC" if zone == "Z" else zone)
+    try:
+        pl.Series(dtype=pl.Datetime("us", "UTC")).dt.convert_time_zone(name)
+    except pl.exceptions.PolarsError:
+        raise InputError(
+            f"Days and hours are read in the session's time zone, and {zone!r} is not a standard name for one. "
+            "Set spark.sql.session.timeZone to a region such as 'Asia/Kolkata'."
+        ) from None
+    return name

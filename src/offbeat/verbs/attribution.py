@@ -1,0 +1,110 @@
+"""Which segment accounts for a change that shows in many.
+
+A fall in one folder on mobile also shows in that folder, on mobile, in the total and in each of the folder's pages.
+The segment in which it is most concentrated is taken as the cause. Its effect is then added to what all the
+overlapping segments expected, and those that are no longer unusual are done with.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from offbeat.data.dataset import Floats
+from offbeat.data.groups import Integers
+from offbeat.data.lattice import Lattice
+from offbeat.data.timeline import Mask
+
+SHIFT_SPAN = 28
+"""A shift is measured between this many periods before its start and as many after."""
+SETTLING = (-3, 7)
+"""Around a shift's start, a segment that shows it less clearly may show it as a spike or drop."""
+UNEVENNESS = 0.35
+"""No event hits all the parts of a segment alike. A part may differ by this share of the effect and still be it."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Changes in segments, each lasting from `start` up to `stop`. Amounts are means per period."""
+
+    node: Integers
+    start: Integers
+    stop: Integers
+    is_shift: Mask
+    actual: Floats
+    expected: Floats
+    below: Floats
+    """How far below `expected` the segment has to be in order to be unusual."""
+    above: Floats
+    is_net: Mask
+    """Whether `expected` already follows what happened to larger segments."""
+
+
+@dataclass(frozen=True)
+class Attribution:
+    causes: list[int]
+    """The changes that no other accounts for, the strongest first."""
+    expected: Floats
+    """What each change expected, given the causes before it."""
+    owner: Integers
+    """For each change, the cause that accounts for most of it, or -1."""
+
+
+def attribute(
+    changes: Changes, lattice: Lattice, volumes: Floats, given: int = 0, most: int | None = None
+) -> Attribution:
+    """Pick the causes among some changes. The first `given` are causes whatever their size."""
+    count = len(changes.node)
+    sizes = lattice.sums(volumes, np.arange(len(volumes)))[:, 0] + 1e-300
+    expected, is_open = changes.expected.copy(), np.ones(count, bool)
+    gains, owner, claimed = _gains(changes, expected, np.arange(count)), np.full(count, -1), np.zeros(count)
+    causes: list[int] = []
+    while count and len(causes) != most:
+        cause = len(causes) if len(causes) < given else int(np.argmax(gains * is_open))
+        if len(causes) >= given and not gains[cause] * is_open[cause] > 0:
+            break
+        causes.append(cause)
+        is_open[cause] = False
+        node, impact = changes.node[cause], changes.actual[cause] - expected[cause]
+        shared = lattice.overlaps(node, volumes)[changes.node]
+        touched = np.flatnonzero(is_open & (shared > 0))
+        theirs = sizes[changes.node[touched]]
+        # A larger segment takes its share of the impact; a smaller one moves by the same factor.
+        by_factor = (theirs < sizes[node]) & (expected[cause] > 0)
+        factor = impact / expected[cause] if expected[cause] > 0 else 0.0
+        effect = np.where(by_factor, expected[touched] * factor / theirs, impact / sizes[node]) * shared[touched]
+        effect *= _coincidence(changes, cause, touched) * ~(by_factor & changes.is_net[touched])
+        expected[touched] += effect
+        gains[touched] = _gains(changes, expected, touched)
+        larger = touched[np.abs(effect) > claimed[touched]]
+        owner[larger], claimed[touched] = cause, np.maximum(claimed[touched], np.abs(effect))
+    owner[causes] = -1
+    return Attribution(causes[given:], expected, owner)
+
+
+def _gains(changes: Changes, expected: Floats, which: Integers) -> Floats:
+    """How much better the data fits if each segment gets a factor of its own, or 0 if it is not unusual.
+
+    This is close to the gain in Poisson likelihood. It grows both with the impact and with how few it is spread over.
+    """
+    actual, before, now = changes.actual[which], changes.expected[which], expected[which]
+    factor = np.abs(np.divide(now, before, out=np.ones(len(now)), where=before != 0))
+    band = np.where(actual < now, changes.below[which], changes.above[which]) * np.maximum(
+        factor, np.sqrt(factor) + 1e-9
+    )
+    is_unusual = np.abs(actual - now) > band + UNEVENNESS * np.abs(now - before)
+    length = np.where(changes.is_shift[which], SHIFT_SPAN / 2, (changes.stop - changes.start)[which])
+    return np.where(is_unusual, length * (actual - now) ** 2 / (np.abs(actual) + np.abs(now) + 1e-300), 0)
+
+
+def _coincidence(changes: Changes, cause: int, which: Integers) -> Floats:
+    """The share of each change's periods that the cause covers; for a shift, less that share before its start."""
+    first, stop, start = changes.start[cause], changes.stop[cause], changes.start[which]
+
+    def covered(first: float, stop: float, begin: Integers, end: Integers) -> Floats:
+        return np.maximum(np.minimum(end, stop) - np.maximum(begin, first), 0) / (end - begin)
+
+    brief, lasting = (first, stop), (first, stop)
+    if changes.is_shift[cause]:
+        brief, lasting = (first + SETTLING[0], first + SETTLING[1]), (first, np.inf)
+    step = covered(*lasting, start, start + SHIFT_SPAN) - covered(*lasting, start - SHIFT_SPAN, start)
+    return np.where(changes.is_shift[which], step, covered(*brief, start, changes.stop[which]))

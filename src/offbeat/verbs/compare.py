@@ -1,0 +1,218 @@
+"""The classic methods side by side."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, reduce
+from inspect import signature
+from operator import setitem
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from offbeat import parallel
+from offbeat.data.calendar import calendar
+from offbeat.data.dataset import Dataset, Floats, result_names
+from offbeat.data.groups import Integers
+from offbeat.data.roles import load
+from offbeat.errors import InputError
+from offbeat.methods import METHODS, Sample, grubbs_statistic, tukey
+from offbeat.reading import listing
+from offbeat.report.views import ComparisonView
+from offbeat.verbs.assumptions import doubts
+from offbeat.verbs.options import whole
+from offbeat.verbs.remarks import Remark
+from offbeat.verbs.result import Result
+
+Methods = dict[str, dict[str, Any]]
+
+DEFAULT_METHODS = ("zscore", "tukey", "grubbs")
+SUMMARY = ("n", "mean", "sd", "median", "q1", "q3", "lower_fence", "upper_fence", "grubbs_g", "grubbs_p")
+_OURS = ("time", "metric", "row", "value", "z", "votes", "event", *METHODS, *SUMMARY)
+
+
+def compare(
+    data: Any,
+    value: Any = None,
+    time: Any = None,
+    by: Any = None,
+    *,
+    methods: str | Sequence[str] | Mapping[str, Mapping[str, Any] | None] = DEFAULT_METHODS,
+    threshold: float = 3.0,
+    k: float = 1.5,
+    alpha: float = 0.05,
+    events: Any = None,
+    table: str | None = None,
+    dayfirst: bool | None = None,
+    decimal: str | None = None,
+    threads: int | None = None,
+) -> "Comparison":
+    """What does each classic method flag? By default the z-score, Tukey's fences and iterated Grubbs' test.
+
+    `data` is a path, a table or a sequence of numbers; `value` names the metrics and `by` the columns that separate
+    series. `methods` lists any of the eight methods, or maps each to its options. `threshold` is the z-score's limit,
+    `k` Tukey's, and `alpha` that of the formal tests. Missing values are skipped and keep their place.
+
+    >>> compare([20, 21, 19, 20, 22, 21, 20, 95]).outliers.select("row", "value", "votes").rows()
+    [(7, 95.0, 2)]
+    """
+    chosen = choose_methods(methods, threshold, k, alpha)
+    with parallel.using(whole("threads", threads)):
+        found = load(data, value=value, time=time, by=by, table=table, dayfirst=dayfirst, decimal=decimal)
+        return Comparison(found, chosen, _event_names(found, events, dayfirst))
+
+
+def choose_methods(methods: Any, threshold: float, k: float, alpha: float) -> Methods:
+    """Each method with its options: its own, else the shared ones, else its defaults."""
+    methods = [methods] if isinstance(methods, str) else DEFAULT_METHODS if methods is None else methods
+    given = methods if isinstance(methods, Mapping) else dict.fromkeys(methods)
+    shared: Methods = {"zscore": {"threshold": threshold}, "tukey": {"k": k}, "esd": {"alpha": alpha}}
+    shared |= {"grubbs": {"alpha": alpha, "iterate": True}, "dixon": {"alpha": alpha}}
+    if not given:
+        raise InputError(f"`methods=` is empty; choose from {listing(list(METHODS))}.")
+    for name, options in given.items():
+        if name not in METHODS:
+            raise InputError(f"There is no method {name!r}; `methods=` takes {listing(list(METHODS))}.")
+        known = list(signature(METHODS[name]).parameters)[1:]
+        if unknown := [option for option in options or () if option not in known]:
+            raise InputError(f"Method {name!r} has no option {unknown[0]!r}; it takes {listing(known)}.")
+    return {name: {**shared.get(name, {}), **(options or {})} for name, options in given.items()}
+
+
+def _event_names(table: Dataset, events: Any, dayfirst: bool | None) -> pl.Series | None:
+    if events is None:
+        return None
+    known, ticks = calendar(table.clock, events, None, dayfirst), table.clock.ticks(slice(None))
+    apart = np.diff(pl.Series(ticks).unique().sort().to_numpy())
+    return known.named(known.during(ticks, ticks + (apart.min() if len(apart) else 1)))
+
+
+class Comparison(Result):
+    """The verdicts of several methods on every value. Tables are pandas if the data was, else Polars."""
+
+    def __init__(self, table: Dataset, methods: Methods, events: pl.Series | None = None) -> None:
+        self._table, self._methods, self._events = table, methods, events
+        self._threads, height = parallel.thread_count(), table.frame.height
+        # The threads fill these in, each its own rows.
+        self._z = {metric.name: np.empty(height) for metric in table.metrics}
+        self._flags = {metric: {name: np.empty(height, bool) for name in methods} for metric in self._z}
+        table.prepare()
+        remarks = [remark for some in parallel.run(self._judge, table.groups.batches()) for remark in some]
+        self._remarks = remarks + doubts(table)
+        names = result_names(table.by + table.labels, _OURS)
+        self._keys, self._labels = names[: len(table.by)], names[len(table.by) :]
+
+    def _samples(self, series: Integers) -> tuple[dict[str, Sample], Callable[[Floats, Floats], None]]:
+        """Each metric's block, and a way to store a block of results at the same rows of an array."""
+        table, sizes = self._table, self._table.groups.sizes[series]
+        rows = table.in_time_order(series)
+        blocks = {metric: table.numbers(metric, rows) for metric in self._z}
+        if sizes.min() == sizes.max():
+            samples = {metric: Sample(block) for metric, block in blocks.items()}
+            return samples, lambda to, block: np.copyto(rows(to), block) if callable(rows) else setitem(to, rows, block)
+        real = np.arange(sizes.max()) < sizes[:, None]
+        lengths, places = sizes.astype(np.intp), np.asarray(rows)[real]
+        samples = {metric: Sample(np.where(real, block, np.nan), lengths) for metric, block in blocks.items()}
+        return samples, lambda to, block: setitem(to, places, block[real])
+
+    def _judge(self, series: Integers) -> list[Remark]:
+        (samples, store), remarks = self._samples(series), []
+        for metric, sample in samples.items():
+            for name, options in self._methods.items():
+                verdict = METHODS[name](sample, **options)
+                store(self._flags[metric][name], verdict.flagged)
+                remarks += [Remark(text, metric, series[failed]) for text, failed in verdict.doubts.items()]
+            store(self._z[metric], sample.z)
+        return remarks
+
+    def _summarise(self, series: Integers) -> list[Floats]:
+        """For each metric, the figures of `SUMMARY` in lines."""
+        figures = []
+        for sample in self._samples(series)[0].values():
+            fences = tukey(sample, **self._methods.get("tukey", {}))
+            spread = sample.median, sample.q1, sample.q3, fences.lower[:, 0], fences.upper[:, 0]
+            figures.append(np.array([sample.n, sample.mean, sample.sd, *spread, *grubbs_statistic(sample)], float))
+        return figures
+
+    @cached_property
+    def points(self) -> Any:
+        """Every value in input order, with its z-score, each method's flag and their votes."""
+        return self._table.hand_back(self._points)
+
+    @cached_property
+    def outliers(self) -> Any:
+        """The points with a vote, strongest first."""
+        return self._table.hand_back(self._outliers)
+
+    @cached_property
+    def summary(self) -> Any:
+        """The statistics behind the flags, one row for each series and metric."""
+        return self._table.hand_back(self._summary)
+
+    @cached_property
+    def _points(self) -> pl.DataFrame:
+        table, parts = self._table, []
+        names = zip(table.by + table.labels, self._keys + self._labels, strict=True)
+        leading = [table.frame[name].alias(shown) for name, shown in names]
+        leading += [table.clock.column.alias("time")] if table.time else []
+        height = table.frame.height
+        rows = pl.int_range(height, eager=True) if table.kept is None else pl.Series(table.kept, dtype=pl.Int64)
+        for metric, flags in self._flags.items():
+            made = [
+                rows.alias("row"),
+                _numbers(table.frame[metric].alias("value")),
+                _numbers(pl.Series("z", self._z[metric])),
+                *map(pl.Series, flags, flags.values()),
+                pl.Series("votes", reduce(np.add, (flagged.view(np.int8) for flagged in flags.values()))),
+            ]
+            # As a frame of its own, the name is stored once and not for every row.
+            name = pl.select(metric=pl.repeat(metric, height))
+            frames = (
+                pl.DataFrame(leading),
+                name,
+                pl.DataFrame([*made, *([] if self._events is None else [self._events])]),
+            )
+            parts.append(pl.concat([frame for frame in frames if frame.width], how="horizontal"))
+        return pl.concat(parts)
+
+    @cached_property
+    def _outliers(self) -> pl.DataFrame:
+        flagged = self._points.filter(self._points["votes"] > 0)
+        strength = flagged["votes"].to_frame().with_columns(flagged["z"].abs().fill_null(np.inf))
+        return flagged[strength.select(pl.arg_sort_by("votes", "z", descending=True, maintain_order=True)).to_series()]
+
+    @cached_property
+    def _summary(self) -> pl.DataFrame:
+        keys = [column.alias(name) for column, name in zip(self._table.groups.keys, self._keys, strict=True)]
+        batches = self._table.groups.batches()
+        with parallel.using(self._threads):
+            figures = np.concatenate(parallel.run(self._summarise, batches), axis=2)
+        parts = [
+            pl.DataFrame(dict(zip(SUMMARY, lines, strict=True)), nan_to_null=True).select(
+                pl.lit(metric).alias("metric"), pl.col("n").cast(pl.Int64), *SUMMARY[1:]
+            )
+            for metric, lines in zip(self._z, figures[:, :, np.argsort(np.concatenate(batches))], strict=True)
+        ]
+        return pl.concat(pl.DataFrame([*keys, *part]) for part in parts)
+
+    @cached_property
+    def view(self) -> ComparisonView:
+        return ComparisonView(
+            source=self._table.name,
+            time_name=self._table.time,
+            step=None,
+            keys=self._keys,
+            labels=self._labels,
+            notes=self.notes,
+            points=self._points,
+            outliers=self._outliers,
+            summary=self._summary,
+            methods=tuple(self._methods),
+            threshold=self._methods.get("zscore", {}).get("threshold", 3.0),
+        )
+
+
+def _numbers(column: pl.Series) -> pl.Series:
+    """Floats with null for NaN, without a copy of a column that has none."""
+    floats = column.cast(pl.Float64)
+    return floats.fill_nan(None) if column.dtype.is_float() and math.isnan(floats.sum()) else floats
