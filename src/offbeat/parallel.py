@@ -5,11 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 Watcher = Callable[[Iterable[Any], int], Iterable[Any]]
+
+_LARGE_ALLOCATION = 30 << 20
+"""Just under the 32 MiB up to which glibc adapts its threshold."""
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 watcher: ContextVar[Watcher] = ContextVar("watcher", default=lambda results, total: results)
@@ -31,8 +35,19 @@ def using(threads: int | None) -> Iterator[None]:
         _threads.reset(token)
 
 
+@cache
+def keep_freed_memory() -> None:
+    """Have glibc keep the memory of one block's temporary arrays for the next block.
+
+    It returns freed memory to the system until it has seen one large allocation freed. Faulting the same pages in
+    again for every block would take as long as the arithmetic. The pages asked for here are never touched.
+    """
+    bytes(_LARGE_ALLOCATION)
+
+
 def run(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
     """Do every task and return the results in order. An error or Ctrl-C drops the tasks not yet begun."""
+    keep_freed_memory()
     watch, threads = watcher.get(), min(thread_count(), len(tasks))
     if threads <= 1:
         return list(watch(map(work, tasks), len(tasks)))

@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from offbeat import InputError
-from offbeat.verbs.sequences import to_numbers, to_offsets
+from offbeat.data.sequences import to_numbers, to_offsets
 
 GAPPY = [1, None, 0]
 DECIMALS = [Decimal(1), None, Decimal(0)]

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from offbeat.model.windows import cells, running_median, runs, sides
+from offbeat.data.masks import cells, runs
+from offbeat.model.windows import running_median, sides
 
 
 @pytest.mark.parametrize("width", [1, 2, 7, 8, 29, 100])

@@ -16,7 +16,7 @@ def csv_rows(frame):
 
 
 def parsed_json(frame):
-    export.write_json("points", frame, ["A «note»."], stream := io.BytesIO())
+    export.write_json({"points": frame}, ["A «note»."], stream := io.BytesIO())
     return json.loads(stream.getvalue(), parse_constant=pytest.fail)
 
 

@@ -1,6 +1,7 @@
 """On a real cluster, the verbs give what the local ones give for the same rows."""
 
 from datetime import date, datetime, timedelta
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,8 @@ from polars.testing import assert_frame_equal
 import offbeat
 from benchmarks.site import scaled, simulate_site
 from offbeat import InputError
+from offbeat.verbs.loading import load
+from offbeat.verbs.options import TableOptions
 
 ZONE = "Europe/Madrid"
 TABLES = {"compare": ("outliers", "summary", "points"), "scan": ("incidents", "points", "components")}
@@ -68,9 +71,9 @@ def test_scan_with_a_rate_gaps_events_and_holidays(spark):
     remote, local = both(spark, "scan", table, by="page", holidays="US", events={day(60): "Release"}, false_alarms=2)
     assert "Release" in local.incidents["event"]
     assert noted(local, "'ctr' is judged as a rate")
-    gaps = [note for note in local.notes if "6 dates are absent" in note]
+    gaps = [note for note in local.notes if "dates are absent" in note]
     assert len(gaps) == 1
-    assert noted(remote, gaps[0].partition(": ")[2], "series '/p0'; '/p1'; '/p2'")
+    assert noted(remote, gaps[0].partition(": ")[2], "'/p0'; '/p1'; '/p2'")
     assert {note for note in local.notes if "'/p" not in note} <= set(remote.notes)
     assert len(remote.notes) == len(local.notes)
 
@@ -208,7 +211,7 @@ def test_executors_use_one_thread_for_each_core_of_a_task(spark):
         counts = pl.thread_pool_size(), parallel.thread_count(), int(os.environ.get("OMP_NUM_THREADS", 0))
         return {"threads": pl.DataFrame({"page": "", "count": counts})}
 
-    found = source(to_spark(spark, site()), "page", lambda rows: offbeat.data.roles.load(rows, by="page"), 3)
+    found = source(to_spark(spark, site()), "page", partial(load, options=TableOptions(by="page")), 3)
     assert {row["count"] for row in unpacked(found.spread(threads), "threads").collect()} == {1}
 
 

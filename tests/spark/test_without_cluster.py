@@ -22,6 +22,6 @@ def test_without_pyspark_the_error_names_the_extra(use):
 
 def test_sparks_names_of_zones(extra):
     names = ["Europe/Madrid", "Z", "GMT+08:00", "-03:00"]
-    assert list(map(extra.roles.known_zone, names)) == ["Europe/Madrid", "UTC", "+08:00", "-03:00"]
+    assert list(map(extra.sampling.known_zone, names)) == ["Europe/Madrid", "UTC", "+08:00", "-03:00"]
     with pytest.raises(InputError, match=r"spark\.sql\.session\.timeZone"):
-        extra.roles.known_zone("PST")
+        extra.sampling.known_zone("PST")

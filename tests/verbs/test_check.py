@@ -51,7 +51,9 @@ def test_a_series_that_stopped_is_reported():
         live=traffic(), stopped=traffic(137, seed=1, factors={136: 5}), retired=traffic(40, seed=2), office=weekdays
     )
     result = check(table, by="page")
-    assert lines(result, "page", "kind", "start", "end", "ongoing") == [("stopped", "outage", day(137), day(139), True)]
+    assert lines(result, "page", "kind", "start", "end", "ongoing") == [
+        ("stopped", "missing", day(137), day(139), True)
+    ]
     assert result.points["page"].to_list() == ["live"] and noted(result, "retired")
     assert "stopped" in repr(result)
 

@@ -6,7 +6,8 @@ import pytest
 from invented import day, lines, noted, scan, stacked, traffic
 
 from offbeat import explain
-from offbeat.data.roles import load
+from offbeat.verbs.loading import load
+from offbeat.verbs.options import TableOptions
 
 NOISE = np.random.default_rng(0).normal(1, 0.02, 140)
 
@@ -15,7 +16,7 @@ NOISE = np.random.default_rng(0).normal(1, 0.02, 140)
     "name", ["Positive reviews", "Price alerts", "Rate limit errors", "Visits/day", "/blog/", "score"]
 )
 def test_counts_add_up_whatever_their_names(name):
-    assert load(traffic().rename({"visits": name})).metrics[0].adds_up
+    assert load(traffic().rename({"visits": name}), TableOptions()).metrics[0].adds_up
 
 
 @pytest.mark.parametrize(
@@ -29,13 +30,15 @@ def test_counts_add_up_whatever_their_names(name):
     ],
 )
 def test_fractions_add_up_unless_something_says_otherwise(name, level, adds_up):
-    assert load(traffic().with_columns(pl.Series(name, level * NOISE)), value=name).metrics[0].adds_up == adds_up
+    assert (
+        load(traffic().with_columns(pl.Series(name, level * NOISE)), TableOptions(name)).metrics[0].adds_up == adds_up
+    )
 
 
 def test_an_average_in_any_language_does_not_grow_with_the_counts():
     table = stacked(a=traffic(level=10), b=traffic(level=1000))
     table = table.with_columns(sijainti=np.tile(8 * NOISE, 2), tulot=pl.col("visits") * 1.37 + np.tile(NOISE, 2))
-    assert [metric.adds_up for metric in load(table).metrics] == [True, False, True]
+    assert [metric.adds_up for metric in load(table, TableOptions()).metrics] == [True, False, True]
 
 
 def test_an_incident_in_an_average_gives_means():
@@ -52,7 +55,7 @@ def test_an_empty_cell_of_a_segment_is_a_gap():
     table = stacked(a=traffic(), b=traffic(seed=1))
     table[70, "visits"] = None
     result = scan(table)
-    assert lines(result) == [] and noted(result, str(day(70)))
+    assert lines(result, "page", "kind", "start") == [("a", "missing", day(70))]
 
 
 def test_a_site_with_no_data_is_not_called_normal():

@@ -39,6 +39,7 @@ def verdicts(table, **options):
 @quick
 @given(series(), series(), series(), st.integers(0, 9))
 def test_order_container_threads_and_neighbours_change_nothing(a, b, c, seed):
+    b, c = (other.filter(pl.col("date") <= a["date"].max()) for other in (b, c))  # Or a would have stopped.
     crowd = stacked(b=b, a=a, twin=a.with_columns(pl.col("visits").reverse()), c=c).sample(
         fraction=1, shuffle=True, seed=seed
     )
@@ -133,10 +134,7 @@ def test_a_boolean_metric_is_a_count():
     assert scan(table, value="ok", every="week").points["value"].sum() == table["ok"].sum()
 
 
-@pytest.mark.parametrize("pyarrow", [True, False])
-def test_pandas_in_gives_pandas_out(monkeypatch, pyarrow):
-    if not pyarrow:
-        monkeypatch.setattr("offbeat.data.frames.find_spec", lambda name: None)
+def test_pandas_in_gives_pandas_out():
     index = pd.date_range(MONDAY, periods=140, tz="America/New_York")
     visits = pd.Series(traffic(factors={80: 4})["visits"].to_numpy(), index)
     assert scan(visits).incidents["start"].tolist() == [index[80]]

@@ -64,9 +64,9 @@ def test_reference_cases_with_a_season():
     assert (points["flagged"].arg_true().to_list(), points["value"].is_null().arg_true().to_list()) == ([40], [17])
 
 
-def test_a_gap_is_noted_and_is_no_zero():
+def test_a_gap_is_missing_and_is_no_zero():
     result = scan(traffic().filter(~pl.col("date").is_between(day(40), day(44))))
-    assert lines(result) == [] and noted(result, "2024-02-10 to 2024-02-14") and result.points.height == 135
+    assert lines(result) == [("missing", day(40), day(44))] and result.points.height == 135
 
 
 def test_weekdays_alone_are_no_gaps():

@@ -81,7 +81,7 @@ def test_a_missing_label_has_a_name():
 def test_sites_of_by_are_separate_totals(site):
     table = stacked("site", one=site, two=scaled(site, 0.5, day(40), day(40)).filter(pl.col("date") != day(9)))
     result = scan(table, value="clicks", by="site", segments=["device"])
-    assert lines(result, "site", "device", "start") == [("two", None, day(40))]
+    assert lines(result, "site", "device", "start") == [("two", None, day(9)), ("two", None, day(40))]
 
 
 def test_an_unknown_dimension_is_named(site):

@@ -7,8 +7,8 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from offbeat.cli.arguments import as_flags, parse
-from offbeat.errors import InputError
+from offbeat.cli.arguments import parse
+from offbeat.errors import InputError, as_flags
 
 FAILED, INTERRUPTED = 2, 130
 

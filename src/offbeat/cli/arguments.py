@@ -2,67 +2,33 @@
 
 import argparse
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from offbeat import __version__
-from offbeat.errors import InputError
+from offbeat.errors import InputError, flag_of
+from offbeat.verbs.options import (
+    Checked,
+    CheckOptions,
+    CleanOptions,
+    CompareOptions,
+    ExplainOptions,
+    Options,
+    ReadOptions,
+)
 
-Options = dict[str, dict[str, Any]]
+Flags = dict[str, dict[str, Any]]
 
-_SEVERAL = {"action": "append", "metavar": "COLUMN"}
-READING: Options = {
-    "value": {**_SEVERAL, "help": "a metric; repeat it, or use commas, for several (default: every numeric column)"},
-    "table": {"metavar": "NAME", "help": "the zip member, sheet or title, where the file has several tables"},
-    "dayfirst": {"action": argparse.BooleanOptionalAction, "help": "whether 03/04/2025 is 3 April"},
-    "decimal": {"metavar": "MARK", "help": "the decimal mark: '.' or ','"},
-    "threads": {"type": int, "metavar": "N", "help": "how many threads to use (default: one for each CPU)"},
-}
-SERIES: Options = {
-    "time": {"metavar": "COLUMN", "help": "the date column, or a counter"},
-    "by": {**_SEVERAL, "help": "a column that separates unrelated series"},
-    "events": {"metavar": "FILE", "help": "known events: a date, or a start and an end, and a name"},
-}
-COMPARING: Options = {
-    "methods": {
-        "action": "append",
-        "metavar": "NAMES",
-        "help": "any of zscore, tukey, grubbs, esd, dixon, modified_zscore, adjusted_boxplot and hampel "
-        "(default: the first three)",
-    },
-    "threshold": {"type": float, "help": "the z-score's limit (default: 3)"},
-    "k": {"type": float, "help": "Tukey's fences lie this many IQRs out (default: 1.5)"},
-    "alpha": {"type": float, "help": "the significance level of the formal tests (default: 0.05)"},
-}
-SCANNING: Options = {
-    "segments": {**_SEVERAL, "help": "a column that splits one total into parts, such as page or device"},
-    "per": {"metavar": "COLUMN", "help": "judge the metric as a rate, with this denominator"},
-    "every": {"metavar": "PERIOD", "help": "first sum the rows by hour, day, week or month"},
-    "period": {"type": int, "metavar": "N", "help": "the length of the season (default: from the data)"},
-    "holidays": {"metavar": "COUNTRY", "help": "keep public holidays out of the baseline, as in US or DE-BY"},
-    "false_alarms": {"type": float, "metavar": "N", "help": "false incidents to put up with in a clean year"},
-}
-CHECKING: Options = {
-    "last": {"type": int, "metavar": "N", "help": "how many of the newest periods to judge (default: 1)"},
-    "max_age": {"metavar": "AGE", "help": "fail if the newest period ended longer ago than this, as in 36h or 2d"},
-}
-EXPLAINING: Options = {
-    "start": {"required": True, "metavar": "DATE", "help": "the first day of the period, as in 2025-03-10"},
-    "end": {"metavar": "DATE", "help": "its last day (default: the same as --start)"},
-}
-CLEANING: Options = {
-    "how": {"choices": ["expected", "clip", "drop"], "help": "what becomes of a glitch (default: expected)"},
-    "ids": {"action": "append", "metavar": "IDS", "help": "only these incidents, as in 1,4"},
-    "severity": {"choices": ["major", "minor"], "help": "only incidents of this severity"},
-}
-WRITING: Options = {
+WRITING: Flags = {
     "format": {"choices": ["table", "csv", "json"], "help": "(default: by the suffix of --output, else table)"},
     "output": {"metavar": "FILE", "help": "write here, not to standard output"},
 }
-EVERY_ROW: Options = {"all": {"action": "store_true", "help": "every point in place of the short table"}}
-DRAWING: Options = {
+EVERY_ROW: Flags = {"all": {"action": "store_true", "help": "every point in place of the short table"}}
+DRAWING: Flags = {
     "html": {"metavar": "FILE", "help": "also write a report: one page that works offline"},
     "plot": {"metavar": "FILE", "help": "also write a chart as PNG, SVG or PDF"},
 }
@@ -70,46 +36,68 @@ DRAWING: Options = {
 
 class Command(NamedTuple):
     summary: str
-    options: Options
-    """Those that go to the library."""
-    output: Options
+    declared: tuple[type[Checked], ...]
+    """The options that go to the library."""
+    output: Flags
     examples: tuple[str, ...]
+
+    @property
+    def options(self) -> Flags:
+        return {option.name: _as_flag(option.metadata) for declared in self.declared for option in fields(declared)}
+
+
+def _as_flag(declared: Mapping[str, Any]) -> dict[str, Any]:
+    settings = {"help": declared["help"].replace("%", "%%")}
+    if declared.get("type") is bool:
+        return settings | {"action": argparse.BooleanOptionalAction}
+    settings |= {"metavar": declared["metavar"], "type": declared.get("type", str)}
+    if declared.get("several"):
+        settings |= {"action": "extend", "type": partial(_split, declared["metavar"] == "COLUMN", settings["type"])}
+    return settings
+
+
+def _split(are_columns: bool, convert: Callable[[str], Any], text: str) -> list[Any]:
+    """The parts of a list with commas. A comma and a space are part of a column's name, as in "Revenue, net"."""
+    try:
+        return [convert(part) for part in re.split(r",(?! )" if are_columns else r",\s*", text)]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"takes whole numbers, not {text!r}") from None
 
 
 COMMANDS = {
     "scan": Command(
         "Find incidents, allowing for trend and seasons. `offbeat FILE` means this.",
-        READING | SERIES | SCANNING,
+        (Options,),
         WRITING | EVERY_ROW | DRAWING,
         ("Performance.zip --html report.html", "site.parquet --value clicks --segments page,device --holidays US"),
     ),
     "compare": Command(
         "Show what each classic method flags, side by side.",
-        READING | SERIES | COMPARING,
+        (CompareOptions,),
         WRITING | EVERY_ROW | DRAWING,
         ("sessions.csv", "pages.csv --by page --methods tukey,hampel --format csv"),
     ),
     "check": Command(
         "Judge the newest period from the past alone. Exit status is 1 on an unexplained incident.",
-        READING | SERIES | SCANNING | CHECKING,
+        (CheckOptions,),
         WRITING | EVERY_ROW | DRAWING,
         ("daily.csv --max-age 2d", "site.parquet --segments page --format json"),
     ),
     "explain": Command(
         "Name the segments that account for a period's change.",
-        EXPLAINING | READING | SERIES | SCANNING,
+        (ExplainOptions,),
         WRITING | DRAWING,
         ("site.parquet --start 2025-03-10 --end 2025-03-16 --segments page,device",),
     ),
     "clean": Command(
         "Write the table without its spikes, drops and outages.",
-        READING | SERIES | SCANNING | CLEANING,
+        (Options, CleanOptions),
         WRITING | EVERY_ROW | DRAWING,
         ("daily.csv --output clean.csv", "daily.csv --how clip --severity major > clean.csv"),
     ),
     "read": Command(
         "Print the tidy table that offbeat finds in a file.",
-        READING,
+        (ReadOptions,),
         WRITING | EVERY_ROW,
         ("Performance.zip --table Pages", "export.xlsx --format csv"),
     ),
@@ -137,7 +125,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         own = verbs.add_parser(verb, help=command.summary, description=command.summary, epilog=f"examples:{examples}")
         own.add_argument("file", metavar="FILE", help="an export, a folder or glob of files, or - for standard input")
         for name, settings in (command.options | command.output).items():
-            own.add_argument(_flag(name), **settings)
+            own.add_argument(flag_of(name), **settings)
     if not arguments:
         parser.print_help()
         parser.exit(2)
@@ -145,23 +133,3 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     if is_bare and (meant := get_close_matches(arguments[0], COMMANDS, 1, 0.8)) and not Path(arguments[0]).exists():
         parser.error(f"there is no command or file {arguments[0]!r}; the nearest command is {meant[0]!r}")
     return parser.parse_args(["scan", *arguments] if is_bare else arguments)
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def as_flags(message: str) -> str:
-    """A message with the library's keywords as the command's flags.
-
-    >>> as_flags("Pass `dayfirst=False`, `max_age=` or `every='day'`.")
-    'Pass --no-dayfirst, --max-age or --every day.'
-    """
-
-    def flag(match: re.Match[str]) -> str:
-        name, value = match[1], match[2].strip("'\"")
-        if value in ("", "True", "False"):
-            return _flag(f"no_{name}" if value == "False" else name)
-        return f"{_flag(name)} {value if value.isalnum() else repr(value)}"
-
-    return re.sub(r"`([a-z_]+)=([^`]*)`", flag, message)

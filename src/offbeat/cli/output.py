@@ -56,8 +56,11 @@ def _gathers(source: Path, path: Path) -> bool:
     return source.resolve() in path.resolve().parents or any(_same(path, Path(match)) for match in matches)
 
 
-def write(options: argparse.Namespace, name: str, table: pl.DataFrame, notes: Sequence[str], view: View | None) -> None:
-    """Write the table, or for people the `view` of it."""
+def write(
+    options: argparse.Namespace, tables: dict[str, pl.DataFrame], notes: Sequence[str], view: View | None
+) -> None:
+    """Write the first table, or all of them as JSON, or for people the `view` of them."""
+    table = next(iter(tables.values()))
     to_file = options.output not in (None, "-")
     on_terminal = not to_file and sys.stdout.isatty()
     # A cleaned table that goes to a file or pipe is data, and must not be rounded or cut short.
@@ -67,7 +70,7 @@ def write(options: argparse.Namespace, name: str, table: pl.DataFrame, notes: Se
         if form == "csv":
             export.write_csv(table, stream)
         elif form == "json":
-            export.write_json(name, table, notes, stream)
+            export.write_json(tables, notes, stream)
         elif form == "parquet":
             table.write_parquet(stream)
         else:

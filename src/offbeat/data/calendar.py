@@ -1,155 +1,95 @@
 """Known events and public holidays, as named spans of time."""
 
-import os
-import re
-from dataclasses import dataclass, field
-from datetime import date, datetime
-from difflib import get_close_matches
-from typing import Any
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from offbeat.data.clock import DAY, Clock
-from offbeat.data.frames import to_polars
+from offbeat.data.clock import DAY
+from offbeat.data.dataset import Floats
+from offbeat.data.frames import bare, matching
 from offbeat.data.groups import Integers
-from offbeat.errors import InputError
-from offbeat.reading import listing, read_file, type_frame
 
-_NAMES = ("name", "event", "title", "label", "description")
-_NAME, _START, _END = (
-    re.compile(words, re.IGNORECASE) for words in ("|".join(_NAMES), "start|from|begin", r"end|to\b|until")
-)
-_SHAPE = "An events table needs a date (or a start and an end) and a name, as in 'start,end,name'."
+Scope = tuple[tuple[str, str], ...]
+"""Pairs of a column and a label, in which `*` stands for any text. An event applies to the series that match all."""
+Labels = Mapping[str, pl.Series | str]
+"""For each key, `metric` and `source`, the label of each series, or one that they all have."""
+
+
+class Event(NamedTuple):
+    """It lasts from its `start` up to, but not including, its `stop`."""
+
+    start: int
+    stop: int
+    name: str
+    scope: Scope = ()
 
 
 @dataclass(frozen=True)
 class Calendar:
-    """Each event lasts from its start up to, but not including, its stop. The user's own come first."""
-
-    starts: list[int] = field(default_factory=list)
-    stops: list[int] = field(default_factory=list)
-    names: list[str] = field(default_factory=list)
+    events: tuple[Event, ...] = ()
     own: int = 0
-    """How many are the user's own, rather than holidays."""
+    """How many are the user's own. They come first, and the rest are holidays."""
     day: int = DAY
     """The ticks in a day: 1 for a counter."""
 
-    def during(self, starts: Integers, stops: Integers) -> NDArray[np.intp]:
-        """For each period, the first event that touches it, or -1."""
-        none = len(self.names)
-        edges = np.unique(self.starts + self.stops)
+    @cached_property
+    def spans(self) -> Integers:
+        """The starts and the stops, with an empty span last for the number -1."""
+        return np.array([*(event[:2] for event in self.events), (0, 0)], np.int64).T
+
+    def during(self, starts: Integers, stops: Integers, labels: Labels) -> Integers:
+        """The first event that touches each period, or -1. Each line of periods is one series."""
+        none, scopes = len(self.events), defaultdict(list)
+        found = np.full(starts.shape, none)
+        for number, event in enumerate(self.events):
+            scopes[event.scope].append(number)
+        for scope, numbers in scopes.items():
+            lines = _within(scope, labels, len(starts))
+            found[lines] = np.minimum(found[lines], self._first(numbers, starts[lines], stops[lines]))
+        return np.where(found == none, -1, found)
+
+    def _first(self, numbers: list[int], starts: Integers, stops: Integers) -> Integers:
+        edges = np.unique(self.spans[:, numbers])
         # Between two edges nothing changes, so each stretch has one first event.
-        first = np.full(len(edges) + 2, none)
-        for event in reversed(range(none)):
-            begin, end = np.searchsorted(edges, [self.starts[event], self.stops[event]], side="right")
-            first[begin:end] = event
+        first = np.full(len(edges) + 2, len(self.events))
+        for number in reversed(numbers):
+            first[slice(*np.searchsorted(edges, self.spans[:, number], side="right"))] = number
         low, high = np.searchsorted(edges, starts, side="right"), np.searchsorted(edges, stops, side="left")
         found = first[low]
         for offset in range(1, int((high - low).max(initial=0)) + 1):
             found = np.minimum(found, first[np.minimum(low + offset, np.maximum(high, low))])
-        return np.where(found == none, -1, found)
+        return found
+
+    def covers(self, events: Integers, starts: Integers, stops: Integers) -> Floats:
+        """The share of each period that its event takes up. Holidays that fall in one period count together."""
+        first, stop = self.spans[:, events]
+        days = np.sort(self.spans[0, self.own : -1])
+        holidays = (np.searchsorted(days, stops) - np.searchsorted(days, starts)) * self.day * (events >= self.own)
+        overlap = np.maximum(np.minimum(stop, stops) - np.maximum(first, starts), holidays)
+        return np.clip(overlap / (stops - starts), 0, 1) * (events >= 0)
 
     def excuses_outage(self, events: Integers, lasted: Integers) -> NDArray[np.bool_]:
         """Whether these events can be the cause of outages so long: a day of maintenance can, a month's sale cannot."""
-        lengths = np.append(np.subtract(self.stops, self.starts), 0)[events]
-        return (events < self.own) & (lengths <= np.maximum(2 * lasted, self.day))
+        first, stop = self.spans[:, events]
+        return (events < self.own) & (stop - first <= np.maximum(2 * lasted, self.day))
 
     def named(self, events: Integers) -> pl.Series:
-        return pl.Series("event", [*self.names, None], pl.String).gather(events)
+        return pl.Series("event", [*(event.name for event in self.events), None], pl.String).gather(events)
 
 
-def calendar(clock: Clock, events: Any, holidays: str | None, dayfirst: bool | None) -> Calendar:
-    """The user's events and a country's holidays, in the ticks of `clock`."""
-    own = [] if events is None else _own_events(clock, events, dayfirst)
-    spans: list[Any] = own + ([] if holidays is None else _holidays(clock, holidays))
-    starts, stops, names = ([span[i] for span in spans] for i in range(3))
-    return Calendar(starts, stops, names, len(own), DAY if clock.is_dated else 1)
-
-
-def _own_events(clock: Clock, events: Any, dayfirst: bool | None) -> list[tuple[int, int, str]]:
-    is_file = isinstance(events, str | os.PathLike)
-    if isinstance(events, list | tuple) and all(isinstance(row, list | tuple) and len(row) in (2, 3) for row in events):
-        events = {
-            "start": [row[0] for row in events],
-            "end": [row[-2] for row in events],
-            "name": [row[-1] for row in events],
-        }
-    if isinstance(events, dict) and all(isinstance(name, str) for name in events.values()):
-        events = {"date": list(events), "name": list(events.values())}
-    try:
-        options: dict[str, Any] = {"dayfirst": dayfirst, "labels": _NAMES}
-        reading = read_file(events, **options) if is_file else type_frame(to_polars(events), **options)
-    except InputError as error:
-        raise InputError(f"The events could not be read. {error}") from error
-    frame = reading.table
-    # The reader leaves out a row that has numbers and no date. Here that would lose an event.
-    if lost := [note for note in reading.notes if "has no date" in note]:
-        raise InputError(f"The events could not all be read. {lost[0]} {_SHAPE}")
-    if frame.is_empty():
-        return []
-    is_time = (lambda dtype: dtype in (pl.Date, pl.Datetime)) if clock.is_dated else (lambda dtype: dtype.is_numeric())
-    texts = [c for c in frame if c.name.lower() in _NAMES or c.dtype in (pl.String, pl.Categorical, pl.Enum)]
-    when = [c for c in frame if is_time(c.dtype) and c.name.lower() not in _NAMES]
-    if begins := [c for c in when if _START.search(c.name)]:
-        when = begins[:1] + [c for c in when if _END.search(c.name) and c is not begins[0]]
-    if not when or not texts:
-        missing = "name" if when else "date" if clock.is_dated else "period number (the data has no dates)"
-        raise InputError(f"The events have no {missing} among {listing(frame.columns)}. {_SHAPE}")
-    names = next((column for column in texts if _NAME.search(column.name)), texts[0])
-    spans = []
-    for row, (start, end, name) in enumerate(zip(when[0], when[:2][-1], names, strict=True)):
-        if start is None or name is None:
-            raise InputError(f"The event on {reading.where(row)} has no {'date' if name else 'name'}. {_SHAPE}")
-        first, stop = span(clock, start, start if end is None else end)
-        if stop <= first:
-            raise InputError(
-                f"The event on {reading.where(row)} ends ({end}) before it starts ({start}). Swap the two."
-            )
-        spans.append((first, stop, str(name)))
-    return spans
-
-
-def span(clock: Clock, start: Any, end: Any) -> tuple[int, int]:
-    """The ticks from `start` to just past `end`. A date as the end includes that whole day, as do two midnights."""
-    if not clock.is_dated:
-        return int(start), int(end) + 1
-    first, last = clock.tick_of(start), clock.tick_of(end)
-    return first, last + (DAY if not isinstance(end, datetime) or first % DAY == last % DAY == 0 else 1)
-
-
-def _holidays(clock: Clock, place: str) -> list[tuple[int, int, str]]:
-    import holidays
-
-    if not clock.is_dated:
-        raise InputError("Holidays need dates, and the data has none. Name the date column with `time=`.")
-    first, last = clock.column.min(), clock.column.max()
-    assert isinstance(first, date) and isinstance(last, date)
-    country, region = _place(str(place))
-    years = range(first.year, last.year + 1)
-    days = holidays.country_holidays(country, subdiv=region, years=years, language="en_US")
-    return [(*span(clock, day, day), name) for day, name in sorted(days.items())]
-
-
-def _place(place: str) -> tuple[str, str | None]:
-    """A country and region from 'US', 'usa', 'United States' or 'US-CA'."""
-    import holidays
-    from holidays.registry import COUNTRIES
-
-    codes = {alias.upper(): aliases[1] for key, aliases in COUNTRIES.items() for alias in (key, *aliases)}
-    spelled = place.strip().replace(" ", "_")
-    if whole := codes.get(spelled.upper().replace("-", "_")):
-        return whole, None
-    name, _, region = spelled.partition("-")
-    country = codes.get(name.upper())
-    if country is None:
-        near = dict.fromkeys(codes[alias] for alias in get_close_matches(name.upper(), codes, 6, 0.5))
-        titles = {aliases[1]: key.replace("_", " ").title() for key, aliases in COUNTRIES.items()}
-        hint = f"Near matches: {', '.join(f'{code} ({titles[code]})' for code in near)}. " if near else ""
-        raise InputError(f"There are no holidays for {place!r}. {hint}`holidays=` takes a code such as US or US-CA.")
-    regions = holidays.country_holidays(country).subdivisions
-    match = next((known for known in regions if known.upper() == region.upper()), None)
-    if match is None:
-        raise InputError(f"{country} has no region {region!r}. Its regions are: {', '.join(regions) or 'none'}.")
-    return country, match
+def _within(scope: Scope, labels: Labels, count: int) -> NDArray[np.bool_]:
+    """Which of `count` series lie inside a scope. Letter case is forgiven."""
+    inside = np.ones(count, bool)
+    for column, pattern in scope:
+        own = labels[column]
+        texts = pl.Series([own] * count) if isinstance(own, str) else bare(own).cast(pl.String)
+        # A file may be named with or without its ending.
+        wanted = [pattern, f"{pattern}.*"] if column == "source" else [pattern]
+        inside &= np.any([matching(texts.str.to_lowercase(), text.lower()) for text in wanted], axis=0)
+    return inside

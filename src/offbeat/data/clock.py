@@ -14,6 +14,8 @@ from offbeat.data.groups import Integers
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
+MONTH_SECONDS = 2_629_746
+_UNITS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": 60 * SECOND, "second": SECOND}
 _PER_UNIT = {"ms": 1000, "us": 1}
 
 
@@ -80,6 +82,35 @@ class Clock:
 
     def span_text(self, first: Any, last: Any) -> str:
         return self.text(first) + (f" to {self.text(last)}" if last != first else "")
+
+
+@dataclass(frozen=True)
+class Step:
+    """`size` ticks, or calendar months if negative. 0 takes irregular rows as they come."""
+
+    size: int
+    is_dated: bool
+
+    @property
+    def seconds(self) -> float | None:
+        if not (self.is_dated and self.size):
+            return None
+        return self.size / SECOND if self.size > 0 else -self.size * MONTH_SECONDS
+
+    @property
+    def name(self) -> str | None:
+        if self.seconds is None:
+            return None
+        units = {"year": -12, "quarter": -3, "month": -1} if self.size < 0 else _UNITS
+        unit = next((unit for unit, size in units.items() if self.size % size == 0), "second")
+        count = self.size / units[unit]
+        return unit if count == 1 else f"{count:g} {unit}s"
+
+    def after(self, origin: Integers, count: Integers | int) -> Integers:
+        """The tick `count` periods after `origin`."""
+        if self.size < 0:
+            return month_start(month_number(origin) - self.size * count)
+        return origin + max(self.size, 1) * count
 
 
 def weekday(ticks: Integers) -> Integers:

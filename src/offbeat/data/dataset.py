@@ -1,7 +1,8 @@
 """A user's table, with the role of each column settled."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from offbeat.data.clock import HOUR, Clock, may_be_clock_change
+from offbeat.data.clock import HOUR, Clock, Step, may_be_clock_change
 from offbeat.data.frames import bare, pick, to_pandas
 from offbeat.data.groups import Groups, Integers, Slicer, group
 from offbeat.data.metrics import Metric
@@ -36,9 +37,38 @@ class Dataset:
     """Where the rows of `frame` lie in `whole`."""
     pandas: Any = None
     """The pandas object that the user gave, if any: results then go back as pandas."""
+    is_column: bool = False
+    """Whether the user gave a Series, and not a table."""
     covers: tuple[Any, Any] | None = None
     """The first and last day of the export, where the file states them."""
+    now: int | None = None
+    """The present, in the ticks of `clock`."""
+    resampled: "Resampled | None" = None
     _numbers: dict[str, NDArray[Any]] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def step(self) -> Step | None:
+        """The length of every series' periods, if the rows were summed into them."""
+        return self.resampled.step if self.resampled else None
+
+    @property
+    def source(self) -> "Dataset":
+        """The dataset that holds the user's own rows."""
+        return self.resampled.source if self.resampled else self
+
+    def noting(self, *notes: str) -> "Dataset":
+        return self.but(notes=(*self.notes, *notes))
+
+    def but(self, **changes: Any) -> "Dataset":
+        """`replace` for fields that leave the rows and roles alone. It keeps the groups, which are slow to find."""
+        changed = copy(self)
+        vars(changed).update(changes)
+        return changed
+
+    def part(self, rows: Integers) -> "Dataset":
+        """Some of the rows, which remember their positions."""
+        whole = self.frame if self.whole is None else self.whole
+        return replace(self, frame=self.frame[rows], whole=whole, kept=self.positions(rows))
 
     @cached_property
     def groups(self) -> Groups:
@@ -141,6 +171,20 @@ class Dataset:
     def hand_back(self, result: pl.DataFrame) -> Any:
         """A result table in the user's own library."""
         return result if self.pandas is None else to_pandas(result, self.pandas, self.time)
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """How a dataset's rows were summed from those of another."""
+
+    source: Dataset
+    step: Step
+    row_of_source: Integers
+    """For each row of `source`, the row that it went into."""
+    extents: dict[str, Floats]
+    """For each metric and row, how many times the usual number of rows went into it: NaN if too few."""
+    is_log: NDArray[np.bool_]
+    """The rows whose series comes from a log of events: there, a period with no rows is a zero."""
 
 
 def _at(array: NDArray[Any], rows: Any) -> NDArray[Any]:

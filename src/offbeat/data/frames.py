@@ -3,7 +3,6 @@
 import os
 import sys
 from datetime import date
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,18 @@ def is_pandas(data: object) -> bool:
 def is_file(data: object) -> bool:
     """Whether this is a path or an open file, and not data that is in memory already."""
     return isinstance(data, str | os.PathLike) or callable(getattr(data, "read", None))
+
+
+def ungrouped(data: Any) -> tuple[Any, tuple[str, ...]]:
+    """The table behind a pandas `groupby`, and the columns that it groups by. Other data has none."""
+    if not type(data).__name__.endswith("GroupBy"):
+        return data, ()
+    table: Any = getattr(data, "obj", None)
+    keys = getattr(data, "keys", None)
+    keys = keys if isinstance(keys, list) else [keys]
+    if getattr(table, "ndim", 0) != 2 or not all(isinstance(key, str) and key in table.columns for key in keys):
+        raise InputError("Pass the table itself in place of its groups, and name the columns to group by with `by=`.")
+    return table, tuple(keys)
 
 
 def to_polars(data: Any) -> pl.DataFrame:
@@ -92,28 +103,18 @@ def _pandas_columns(data: Any) -> list[tuple[str, Any]]:
 
 
 def _from_pandas_column(column: Any) -> pl.Series:
-    pandas, dtype = sys.modules["pandas"], column.dtype
-    if isinstance(dtype, pandas.CategoricalDtype):
-        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
-        return _from_pandas_column(dtype.categories.to_series()).gather(codes)
-    if isinstance(dtype, pandas.PeriodDtype):
-        return _from_pandas_column(column.dt.to_timestamp())
-    if isinstance(dtype, pandas.DatetimeTZDtype):
-        instants = _column(column.dt.tz_convert(None).to_numpy())
-        try:
-            return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(str(dtype.tz))
-        except pl.exceptions.PolarsError:
-            # Polars knows only named zones. For a bare offset, the clock on the wall is what matters.
-            return _column(column.dt.tz_localize(None).to_numpy())
-    if isinstance(dtype, np.dtype) and dtype.kind in "biufM":
-        return _column(column.to_numpy())
-    if hasattr(column.array, "__arrow_array__") and find_spec("pyarrow"):
-        return pl.Series(UNNAMED, column.array.__arrow_array__())
-    return _column(column.to_numpy(dtype=object, na_value=None))
+    if isinstance(column.dtype, sys.modules["pandas"].PeriodDtype):
+        column = column.dt.to_timestamp()
+    try:
+        return pl.from_pandas(column.copy().to_frame(UNNAMED)).to_series()
+    except (TypeError, ValueError, OverflowError, NotImplementedError, pl.exceptions.PolarsError):
+        # Polars takes no column of mixed types, and no zone that is a bare offset: there the wall clock counts.
+        is_zoned = getattr(column.dtype, "tz", None)
+        return _column(column.dt.tz_localize(None).to_numpy() if is_zoned else column.astype(object))
 
 
 def to_pandas(result: pl.DataFrame, given: Any, time: str | None) -> Any:
-    """A result in pandas, with or without pyarrow, keeping the labels and the type of times of the data `given`."""
+    """A result in pandas, keeping the labels and the type of times of the data `given`."""
     import pandas
 
     labels = {str(label): label for label in getattr(given, "columns", ())}
@@ -137,18 +138,8 @@ def to_pandas(result: pl.DataFrame, given: Any, time: str | None) -> Any:
 
 
 def to_pandas_column(column: pl.Series) -> Any:
-    import pandas
-
-    column = bare(column)
-    if column.dtype.is_integer() and column.has_nulls():
-        return pandas.arrays.IntegerArray(column.fill_null(0).to_numpy(writable=True), column.is_null().to_numpy())
-    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
-        return pandas.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(column.dtype.time_zone).array
-    if column.dtype == pl.Date:
-        column = column.cast(pl.Datetime("us"))
-    if column.dtype == pl.String and find_spec("pyarrow"):
-        return column.to_pandas().array
-    return column.to_numpy(writable=True)
+    values = bare(column).to_pandas()
+    return (values.astype("Int64") if column.dtype.is_integer() and column.has_nulls() else values).array.copy()
 
 
 def bare(column: pl.Series) -> pl.Series:
@@ -159,3 +150,9 @@ def bare(column: pl.Series) -> pl.Series:
 def pick(frame: pl.DataFrame, names: Any) -> pl.DataFrame:
     """These columns, taken by their exact names: `select` would read a name like `^.*$` as a pattern."""
     return pl.DataFrame({name: frame[name] for name in names})
+
+
+def matching(labels: pl.Series, pattern: str) -> np.ndarray:
+    """Which labels match a pattern in which `*` stands for any text, and nothing else is special."""
+    parts = pl.Series(pattern.split("*")).str.escape_regex()
+    return bare(labels).cast(pl.String).str.contains(f"(?s)^{'.*'.join(parts)}$").fill_null(False).to_numpy()

@@ -131,7 +131,7 @@ def _scattered(keys: pl.DataFrame) -> _Layout:
     return np.cumsum(sizes) - sizes, sizes, 1, found.explode().to_numpy()
 
 
-def batches(widths: Integers, kinds: Integers | None = None) -> list[Integers]:
+def batches(widths: Integers, kinds: NDArray[Any] | None = None) -> list[Integers]:
     """Split positions into cache-sized batches, each of one width and one kind."""
     order = np.argsort(widths, kind="stable") if kinds is None else np.lexsort((kinds, widths))
     changes = np.diff(widths[order]) != 0

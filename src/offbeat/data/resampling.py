@@ -1,15 +1,13 @@
 """Rows summed into hours, days, weeks or months, knowing which of those periods the data only partly covers."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from offbeat.data.clock import DAY, HOUR, Clock
-from offbeat.data.dataset import Dataset, Floats
-from offbeat.data.groups import Integers
+from offbeat.data.clock import DAY, HOUR, Clock, Step
+from offbeat.data.dataset import Dataset, Floats, Resampled
 from offbeat.data.metrics import Metric
-from offbeat.data.timeline import Mask, Step
 from offbeat.errors import InputError
 
 EVERY = {"hour": ("1h", HOUR), "day": ("1d", DAY), "week": ("1w", 7 * DAY), "month": ("1mo", -1)}
@@ -18,24 +16,9 @@ EVERY = {"hour": ("1h", HOUR), "day": ("1d", DAY), "week": ("1w", 7 * DAY), "mon
 _WHOLE = 0.955
 
 
-@dataclass(frozen=True)
-class Periods:
-    """A table with one row for each series and period, and the table that it was summed from."""
-
-    table: Dataset
-    source: Dataset
-    row_of_source: Integers | None = None
-    """For each row of `source`, the row of `table` that it went into. None if nothing was summed."""
-    extents: dict[str, Floats] = field(default_factory=dict)
-    """For each metric and row of `table`, how many times the usual number of rows went into it: NaN if too few."""
-    is_log: Mask | None = None
-    """The rows of `table` whose series comes from a log of events: there, a period with no rows is a zero."""
-    step: Step | None = None
-
-
-def summed(table: Dataset, every: str | None) -> Periods:
+def summed(table: Dataset, every: str | None) -> Dataset:
     if every is None:
-        return Periods(table, table)
+        return table
     unit = str(every).lower().removesuffix("s")
     if unit not in EVERY:
         raise InputError(f"`every=` takes hour, day, week or month, not {every!r}.")
@@ -77,7 +60,7 @@ def summed(table: Dataset, every: str | None) -> Periods:
         notes=(*table.notes, note),
     )
     places = rows.join(sums.with_row_index(), ["cell", "period"], "left", maintain_order="left")["index"].to_numpy()
-    return Periods(result, table, places, extents, sums["is_log"].to_numpy(), step)
+    return replace(result, resampled=Resampled(table, step, places, extents, sums["is_log"].to_numpy()))
 
 
 def _sums(table: Dataset, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:

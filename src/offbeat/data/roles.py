@@ -1,72 +1,61 @@
-"""From whatever the user passed to a `Dataset`: which column is the time, which are metrics, which name series."""
+"""From a typed table to a `Dataset`: which column is the time, which are metrics, which name series."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import polars as pl
 
 from offbeat.data.axis import with_time
 from offbeat.data.dataset import Dataset
-from offbeat.data.frames import bare, is_file, is_pandas, pick, to_polars
+from offbeat.data.frames import bare, pick
 from offbeat.data.metrics import Metric, describe
 from offbeat.errors import InputError
-from offbeat.reading import listing, metric_columns, no_column, read_file, type_frame
-
-Names = Any
-"""One column's name or a list of them. pandas labels need not be strings."""
+from offbeat.reading import Reading, listing, metric_columns, no_column
 
 ROWS = "rows"
 """The metric that counts the rows of a log of events."""
+SERIES_ID = "unique_id"
+"""The column that separates series in the tables of Nixtla's forecasting libraries."""
 
 
-def load(
-    data: Any,
-    *,
-    value: Names = None,
-    time: Any = None,
-    by: Names = None,
-    segments: Names = None,
-    per: Any = None,
-    table: str | None = None,
-    dayfirst: bool | None = None,
-    decimal: str | None = None,
-    repeats: Literal["by", "segments", "sum"] = "by",
-) -> Dataset:
-    """Read the data and settle the roles. `repeats` says what to make of a time that appears in several rows."""
-    values, by, segments, pers, times = (_listed(names) for names in (value, by, segments, per, time))
-    if len(pers) > 1 or len(times) > 1:
-        raise InputError("`time=` and `per=` each take one column.")
-    asks_for_rows = repeats == "sum" and values == (ROWS,)
-    values = () if asks_for_rows else values
-    options: dict[str, Any] = {"dayfirst": dayfirst, "decimal": decimal, "time": times[0] if times else None}
-    options |= {"value": values + pers if values else (), "labels": by + segments}
-    if is_file(data):
-        reading = read_file(data, table=table, compact=True, **options)
-    else:
-        frame = to_polars(data)
-        if frame.is_empty():
-            raise InputError("The table is empty, so there is nothing to judge.")
-        reading = type_frame(frame, **options)
-    values = (ROWS,) if asks_for_rows and ROWS in reading.table.columns else values
-    values, by, segments, pers, times = (_found(reading.table, names) for names in (values, by, segments, pers, times))
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the user has named."""
+
+    value: tuple[str, ...] = ()
+    time: str | None = None
+    by: tuple[str, ...] = ()
+    segments: tuple[str, ...] = ()
+    per: str | None = None
+    counts_rows: bool = False
+
+    @property
+    def numbers(self) -> tuple[str, ...]:
+        """The columns that have to hold numbers, if the metrics are named."""
+        return (*self.value, self.per) if self.value and self.per else self.value
+
+
+def settle(reading: Reading, roles: Roles, repeats: Literal["by", "segments", "sum"]) -> Dataset:
+    """Give every column its role. `repeats` says what to make of a time that appears in several rows."""
+    frame = reading.table
+    if frame.is_empty():
+        raise InputError("The table is empty, so there is nothing to judge.")
+    values = (ROWS,) if roles.counts_rows and ROWS in frame.columns else roles.value
+    given = values, roles.by, roles.segments, [roles.per], [roles.time]
+    values, by, segments, pers, times = (_found(frame, [name for name in names if name is not None]) for names in given)
     named = [*values, *by, *segments, *pers, *times]
     if twice := [name for name in named if named.count(name) > 1]:
         raise InputError(f"Column {twice[0]!r} is named twice. Give each column one role.")
+    if not by and SERIES_ID in frame.columns and SERIES_ID not in named:
+        by, named = (SERIES_ID,), [*named, SERIES_ID]
 
     found = with_time(reading, times[0] if times else None, named, is_series=repeats == "sum" or bool(by + segments))
-    found = replace(found, by=by, segments=segments, pandas=data.copy(deep=False) if is_pandas(data) else None)
+    found = replace(found, by=by, segments=segments)
     has_numbers = any(name not in named and name != found.time for name in metric_columns(found.frame))
-    is_counted = repeats == "sum" and found.time and not values and (asks_for_rows or not has_numbers)
+    is_counted = repeats == "sum" and found.time and not values and (roles.counts_rows or not has_numbers)
     found = _counting_rows(found) if is_counted else _with_metrics(found, values, pers[0] if pers else None)
     return _with_keys(found, repeats)
-
-
-def _listed(names: Names) -> tuple[str, ...]:
-    if names is None:
-        return ()
-    several = isinstance(names, Iterable) and not isinstance(names, str)
-    return tuple(dict.fromkeys(map(str, names if several else [names])))
 
 
 def _found(frame: pl.DataFrame, names: Sequence[str]) -> tuple[str, ...]:

@@ -8,51 +8,24 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from offbeat.data.clock import DAY, HOUR, SECOND, Clock, month_number, month_start
+from offbeat.data.clock import DAY, SECOND, Clock, Step, month_number, month_start
 from offbeat.data.dataset import Dataset, Floats
 from offbeat.data.groups import Integers, batches, rounded_up
 from offbeat.errors import InputError
 
 Mask = NDArray[np.bool_]
 
-MONTH_SECONDS = 2_629_746
 # A grid may be this long whatever its rows, and beyond that up to this many periods for each row.
 ANY_GRID, PERIODS_PER_ROW = 1_000_000, 100
+RETIRED_AFTER = 60
+"""A series or segment that has been gone for more periods than this, and for over a week, is retired: no alarm."""
 
-_UNITS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": 60 * SECOND, "second": SECOND}
 _USUAL = np.array([1, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 86400, 604800]) * SECOND
 # A stamp may be early by this share of a step: a cron job's jitter, or midnight written in another zone.
 _SLACK = 0.1
 _JITTER = 30 * SECOND
-
-
-@dataclass(frozen=True)
-class Step:
-    """`size` ticks, or calendar months if negative. 0 takes irregular rows as they come."""
-
-    size: int
-    is_dated: bool
-
-    @property
-    def seconds(self) -> float | None:
-        if not (self.is_dated and self.size):
-            return None
-        return self.size / SECOND if self.size > 0 else -self.size * MONTH_SECONDS
-
-    @property
-    def name(self) -> str | None:
-        if self.seconds is None:
-            return None
-        units = {"year": -12, "quarter": -3, "month": -1} if self.size < 0 else _UNITS
-        unit = next((unit for unit, size in units.items() if self.size % size == 0), "second")
-        count = self.size / units[unit]
-        return unit if count == 1 else f"{count:g} {unit}s"
-
-    def after(self, origin: Integers, count: Integers | int) -> Integers:
-        """The tick `count` periods after `origin`."""
-        if self.size < 0:
-            return month_start(month_number(origin) - self.size * count)
-        return origin + max(self.size, 1) * count
+_MONTH_ENDS = 3 * DAY
+"""How far apart the last days of two months can be, counted from their first."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +40,8 @@ class Timeline:
     twins: tuple[Integers, Integers, Integers]
     """Line, cell and row of values that share a cell with another, because the clocks went back."""
     clock: Clock
+    is_current: Mask
+    """Whether each series reaches the table's newest period. One that stopped long before it is retired."""
 
     @cached_property
     def inside(self) -> Mask:
@@ -108,9 +83,17 @@ class Timeline:
         return np.where(self.rows >= 0, values, np.where(self.inside, absent, np.nan))
 
 
-def grids(table: Dataset, series: Integers, step: Step | None = None) -> Iterator[Timeline]:
-    """Lay out a batch of series, each at its own step unless one is given. Series of a grid share step and width."""
-    clock, sizes = table.clock, table.groups.sizes[series]
+def newest(table: Dataset) -> int | None:
+    """The tick of the table's newest row, if it has times."""
+    return None if table.time is None else int(table.clock.ticks(table.clock.instants.argmax()))
+
+
+def timelines(table: Dataset, series: Integers, until: int | None = None) -> Iterator[Timeline]:
+    """Lay out a batch of series, each at its own step unless the table has one. A timeline has one step and width.
+
+    A series that has stopped lately is carried on, with empty periods, up to the tick `until` of the newest row.
+    """
+    clock, sizes, step = table.clock, table.groups.sizes[series], table.step
     rows = table.lines(series)
     ticks = clock.ticks(rows) if table.time else np.broadcast_to(np.arange(rows.shape[1]), rows.shape)
     real = np.arange(rows.shape[1]) < sizes[:, None]
@@ -120,6 +103,9 @@ def grids(table: Dataset, series: Integers, step: Step | None = None) -> Iterato
     steps, origins, cells = _place(ticks, fresh, clock.is_dated, step)
     lengths = np.where(real, cells, 0).max(axis=1) + 1
     _refuse_vast(table, series, ticks, lengths, sizes)
+    behind = np.zeros_like(lengths) if until is None else _behind(steps, ticks[np.arange(len(sizes)), sizes - 1], until)
+    is_current = (behind <= RETIRED_AFTER) | (clock.is_dated & (steps > 0) & (behind * steps <= 7 * DAY))
+    lengths += np.maximum(behind, 0) * is_current
     widths = rounded_up(lengths)
     for lines in batches(widths, steps):
         laid = np.full((len(lines), widths[lines[0]]), -1)
@@ -128,7 +114,16 @@ def grids(table: Dataset, series: Integers, step: Step | None = None) -> Iterato
         line, place = np.nonzero((real & ~fresh)[lines])
         twins = line, cells[lines[line], place], rows[lines[line], place]
         step_here = Step(int(steps[lines[0]]), clock.is_dated)
-        yield Timeline(series[lines], step_here, laid, lengths[lines], origins[lines], twins, clock)
+        yield Timeline(series[lines], step_here, laid, lengths[lines], origins[lines], twins, clock, is_current[lines])
+
+
+def _behind(steps: Integers, lasts: Integers, until: int) -> Integers:
+    """How many more rows each series would have had by `until`, had it kept its pace since its last."""
+    fixed = (until - lasts + (steps * _SLACK).astype(np.int64)) // np.maximum(steps, 1)
+    months = (month_number(np.array(until)) - month_number(lasts)) // np.maximum(-steps, 1)
+    # A monthly row may come as late as its month's end, unless the newest row shows that it comes on the same day.
+    apart = np.abs(until - month_start(month_number(np.array(until))) - lasts + month_start(month_number(lasts)))
+    return np.select([steps > 0, steps < 0], [fixed, months - (apart > _MONTH_ENDS)], 0)
 
 
 def _place(ticks: Integers, fresh: Mask, is_dated: bool, given: Step | None) -> tuple[Integers, Integers, Integers]:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from offbeat.data.masks import extent
 from offbeat.methods.arrays import Flags
 from offbeat.model.neighbours import Evidence, blend
 from offbeat.model.rhythm import Rhythm
-from offbeat.model.windows import TINY, Block, around, extent, lagged, mean, total
+from offbeat.model.windows import TINY, Block, around, lagged, mean, total
 
 ALL_CYCLES, RECENT_CYCLES = 64, 8
 """The cycles to either side that give a pattern its shape, and those that let the shape change."""

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offbeat.methods.arrays import Flags, Floats, quietly
-from offbeat.model.fit import Fit, fit
 from offbeat.model.incidents import Incidents, Points, describe, find_stretches
 from offbeat.model.peers import Peers, among_peers
 from offbeat.model.rhythm import Rhythm, rhythm_of
-from offbeat.model.series import Series, prepare
+from offbeat.model.scaling import Series, prepare
+from offbeat.model.stages import Fit, fit
 from offbeat.model.unordered import fit_unordered
 from offbeat.model.windows import Block, count, mean
 
@@ -19,10 +19,6 @@ FALSE_ALARMS = 0.2
 """False incidents per year of a clean series, unless another number is asked for."""
 FEWEST_POINTS = 5
 """A row with fewer usable points is not judged."""
-
-# glibc returns freed memory to the system until it has seen one large allocation freed. Faulting the same pages in
-# again for every block would take as long as the arithmetic.
-np.empty(30 << 20, np.uint8)
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from offbeat.data.masks import cells, extent, runs
 from offbeat.methods.arrays import Flags, Integers
 from offbeat.model.shifts import Shifts
-from offbeat.model.windows import Block, cells, extent, runs
+from offbeat.model.windows import Block
 
-KINDS = ("spike", "drop", "outage", "shift_up", "shift_down")
-SPIKE, DROP, OUTAGE, SHIFT_UP, SHIFT_DOWN = range(len(KINDS))
+KINDS = ("spike", "drop", "outage", "shift_up", "shift_down", "missing")
+SPIKE, DROP, OUTAGE, SHIFT_UP, SHIFT_DOWN, MISSING = range(len(KINDS))
 
 NEARLY_NOTHING = 0.1
 """A drop that leaves no more than this share of what was expected is an outage."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from offbeat.methods.arrays import Flags
 from offbeat.model.neighbours import Evidence, blend
-from offbeat.model.series import Series
+from offbeat.model.scaling import Series
 from offbeat.model.sketch import Sketch
 from offbeat.model.windows import TINY, Block, around, count, mean, total
 

@@ -9,10 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
+from offbeat.data.block import SeriesBlock
+from offbeat.data.tree import SegmentTree
 from offbeat.methods.arrays import Flags, Floats, quietly
-from offbeat.model.fit import Fit
 from offbeat.model.noise import Noise, Shape
-from offbeat.model.series import Series
+from offbeat.model.scaling import Series
+from offbeat.model.stages import Fit
 from offbeat.model.windows import Block
 
 HISTORY, WARM_UP, MEMORY = 63, 7, 8
@@ -84,3 +86,14 @@ def among_peers(fitted: Fit, series: Series, tail: Block, peers: Peers) -> Fit:
         score=np.where(used, shape.score(series.values), fitted.score),
         with_peers=used,
     )
+
+
+def among_families(counts: Floats, tree: SegmentTree, totals: SeriesBlock) -> Peers:
+    """What each value of a dimension is expected to do in the judged periods, given its family."""
+    peers = Peers(np.full(counts.shape, np.nan, np.float32), np.zeros((len(counts), 1)))
+    for total, known in enumerate(~np.isnan(totals.values)):
+        for family in np.unique(tree.families[(tree.sites == total) & (tree.families >= 0)]):
+            members = tree.families == family
+            found = forecast(counts[members], totals.learn[total] & known, totals.judge[total] & known)
+            peers.expected[members], peers.relative[members] = found.expected, found.relative
+    return peers

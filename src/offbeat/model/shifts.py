@@ -6,11 +6,12 @@ from functools import reduce
 import numpy as np
 from scipy import special
 
+from offbeat.data.masks import cells, extent
 from offbeat.methods.arrays import Flags, Integers
 from offbeat.methods.quantiles import MAD_TO_SIGMA
 from offbeat.model.neighbours import Evidence
 from offbeat.model.rhythm import Rhythm
-from offbeat.model.windows import TINY, Block, cells, count, extent, median, sides
+from offbeat.model.windows import TINY, Block, count, median, sides
 
 BUDGET = 0.25
 """The chance of a false shift at one step, relative to that of a false spike or drop."""

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import special
 
+from offbeat.data.masks import cells, runs
 from offbeat.methods.arrays import Flags
 from offbeat.model.rhythm import Rhythm
-from offbeat.model.windows import Block, cells, lagged, runs, sides
+from offbeat.model.windows import Block, lagged, sides
 
 MARGIN = 3
 """Zeros cluster more than chance would have it, so a run must be this many e-folds less likely than a false alarm."""

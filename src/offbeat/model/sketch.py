@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from offbeat.data.masks import extent
 from offbeat.methods.arrays import Flags
 from offbeat.methods.quantiles import MAD_TO_SIGMA
 from offbeat.model.profiles import growth_line, troughs, typical_cycle, yearly_profile
 from offbeat.model.rhythm import Rhythm
-from offbeat.model.series import Series
-from offbeat.model.windows import Block, count, extent, lagged, mean, median, running_median
+from offbeat.model.scaling import Series
+from offbeat.model.windows import Block, count, lagged, mean, median, running_median
 
 TWICE = 1.9
 """The cycles that a row must span to show a pattern: two, less the few newest steps that may be held out."""

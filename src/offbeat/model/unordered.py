@@ -4,9 +4,9 @@ import numpy as np
 from scipy import special
 
 from offbeat.methods import Sample, esd, row_quantiles
-from offbeat.model.fit import Fit
-from offbeat.model.series import Series
+from offbeat.model.scaling import Series
 from offbeat.model.shifts import Shifts
+from offbeat.model.stages import Fit
 from offbeat.model.windows import TINY, Block, count, mean, median
 
 POWERS = np.array([1, 0.5, 0])

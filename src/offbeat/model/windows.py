@@ -10,8 +10,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from offbeat.data.masks import extent
 from offbeat.methods import row_medians
-from offbeat.methods.arrays import Flags, Integers
+from offbeat.methods.arrays import Flags
 
 Block = NDArray[np.floating[Any]]
 """One row per series and one column per step, or a single column that holds one number per series."""
@@ -39,12 +40,6 @@ def median(block: Block, empty: float = 0) -> Block:
     """The median along the last axis, which is kept. NaN is skipped, and no values at all give `empty`."""
     middle = row_medians(block)[..., None]
     return np.where(np.isnan(middle), empty, middle).astype(block.dtype)
-
-
-def extent(mask: Flags) -> tuple[Integers, Integers]:
-    """The first and the last true column of each row."""
-    last = mask.shape[1] - 1 - mask[:, ::-1].argmax(axis=1, keepdims=True)
-    return mask.argmax(axis=1, keepdims=True), np.where(mask.any(axis=1, keepdims=True), last, 0)
 
 
 def running_median(block: Block, reach: int, closed: Flags | bool = False) -> Block:
@@ -109,16 +104,3 @@ def sides(block: Block, reaches: Sequence[int], lag: int = 1) -> list[tuple[Bloc
 def around(block: Block, reaches: Sequence[int], lag: int = 1) -> list[Block]:
     """Both `sides` together: sums of each value's neighbours that leave the value itself out."""
     return [before + after for before, after in sides(block, reaches, lag)]
-
-
-def runs(mask: Flags) -> tuple[Integers, Integers, Integers]:
-    """The row, first column and last column of every run of true values, in order."""
-    row, column = np.divmod(np.flatnonzero(np.diff(mask, prepend=False, append=False)), mask.shape[1] + 1)
-    return row[::2], column[::2], column[1::2] - 1
-
-
-def cells(row: Integers, start: Integers, end: Integers) -> tuple[Integers, tuple[Integers, Integers]]:
-    """Every cell of some stretches: the number of its stretch, and its place in the block."""
-    lengths = end - start + 1
-    stretch = np.repeat(np.arange(len(row)), lengths)
-    return stretch, (row[stretch], np.arange(len(stretch)) + (start - np.cumsum(lengths) + lengths)[stretch])

@@ -13,7 +13,7 @@ from offbeat.report.contents import digest, figure
 from offbeat.report.drawings import CONFIG, Spec
 from offbeat.report.figures import Figure, Request
 from offbeat.report.saving import FilePath, replacing
-from offbeat.report.single import Labels, method_result
+from offbeat.report.verdicts import Labels, method_result
 from offbeat.report.views import View
 
 WIDTH = 720

@@ -1,7 +1,7 @@
 """Tables as CSV and JSON, for spreadsheets and scripts."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import BinaryIO
 
 import polars as pl
@@ -28,19 +28,22 @@ def write_csv(frame: pl.DataFrame, stream: BinaryIO) -> None:
         )
 
 
-def write_json(name: str, frame: pl.DataFrame, notes: Sequence[str], stream: BinaryIO) -> None:
-    """Write one object: the table's records under `name`, and `notes`. NaN and infinities become null.
+def write_json(tables: Mapping[str, pl.DataFrame], notes: Sequence[str], stream: BinaryIO) -> None:
+    """Write one object: each table's records under its name, and `notes`. NaN and infinities become null.
 
     >>> import io
-    >>> write_json("points", pl.DataFrame({"z": [float("inf")]}), ["A note."], stream := io.BytesIO())
+    >>> write_json({"points": pl.DataFrame({"z": [float("inf")]})}, ["A note."], stream := io.BytesIO())
     >>> json.loads(stream.getvalue())
     {'points': [{'z': None}], 'notes': ['A note.']}
     """
-    stream.write(f"{{{json.dumps(name)}:[".encode())
-    for index, part in enumerate(_parts(frame)):
-        records = pl.DataFrame({column.name: _for_json(column) for column in part}).write_json()
-        stream.write((("," if index else "") + records[1:-1]).encode("utf-8"))
-    stream.write(f'],"notes":{json.dumps(list(notes))}}}\n'.encode())
+    stream.write(b"{")
+    for name, frame in tables.items():
+        stream.write(f"{json.dumps(name)}:[".encode())
+        for index, part in enumerate(_parts(frame)):
+            records = pl.DataFrame({column.name: _for_json(column) for column in part}).write_json()
+            stream.write((("," if index else "") + records[1:-1]).encode("utf-8"))
+        stream.write(b"],")
+    stream.write(f'"notes":{json.dumps(list(notes))}}}\n'.encode())
 
 
 def as_text(column: pl.Series) -> pl.Series:

@@ -16,8 +16,8 @@ from offbeat.report.digest import Digest
 from offbeat.report.drawings import CONFIG
 from offbeat.report.figures import Figure, Request
 from offbeat.report.scans import COMPONENTS
-from offbeat.report.single import Labels, method_result
 from offbeat.report.thinning import NEIGHBOURS
+from offbeat.report.verdicts import Labels, method_result
 from offbeat.report.views import View
 from offbeat.report.wording import plain
 

@@ -19,6 +19,8 @@ NOUNS = {
     "outage": "an outage",
     "shift_up": "a lasting rise",
     "shift_down": "a lasting fall",
+    "missing": "missing data",
+    "stuck": "a stuck value",
 }
 
 

@@ -1,6 +1,6 @@
 """`compare` and `scan` for Spark DataFrames.
 
-`roles` settles the columns on the driver, `source` spreads whole series over the cluster in buckets, and `buckets`
+`sampling` settles the columns on the driver, `source` spreads whole series over the cluster in buckets, and `buckets`
 runs the local code on each. `verbs` says what to run, and `results` holds it all.
 """
 

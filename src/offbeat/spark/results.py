@@ -11,8 +11,8 @@ from offbeat.errors import InputError
 from offbeat.spark.buckets import BUCKET, SKIPPED, Work
 from offbeat.spark.sampling import from_spark
 from offbeat.spark.source import Source, column, numbered, unpacked
+from offbeat.verbs.loading import require_two_seasons
 from offbeat.verbs.remarks import MOST_NAMES, sentences
-from offbeat.verbs.settings import require_two_periods
 
 
 class Result:
@@ -107,7 +107,7 @@ class Scan(Result):
     def __init__(self, source: Source, work: Work, notes: tuple[str, ...], period: int | None) -> None:
         super().__init__(source, work, notes)
         try:
-            require_two_periods(self._sizes["longest"].to_numpy().max(), period)
+            require_two_seasons(self._sizes["longest"].to_numpy().max(), period)
         except InputError:
             self.unpersist()
             raise

@@ -17,7 +17,6 @@ from offbeat.data.dataset import Dataset, result_names
 from offbeat.errors import InputError
 from offbeat.spark.buckets import BUCKET, ROW, SKIPPED, Job, Tables, Work
 from offbeat.spark.sampling import Load, Roles, from_spark, known_zone, part, settle
-from offbeat.verbs.options import whole
 
 SAMPLE_ROWS = 5_000
 BUCKET_ROWS = 500_000
@@ -79,9 +78,9 @@ def source(data: Any, by: Any, load: Load, buckets: int | None) -> Source:
     """Count the rows and settle the roles from a sample."""
     if not isinstance(data, DataFrame) or data.isStreaming:
         raise InputError("offbeat.spark takes a Spark DataFrame that is not a stream. For other data, use offbeat.")
-    if by is None or (isinstance(by, list | tuple) and not by):
+    if not by:
         raise InputError("Spark shares out whole series, so name the columns that tell them apart with `by=`.")
-    buckets, names = whole("buckets", buckets), data.columns
+    names = data.columns
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"Two columns are named {twice[0]!r}. Rename or drop one of them.")
     plain = data.toDF(*(f"c{i}" for i in range(len(names))))

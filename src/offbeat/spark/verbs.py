@@ -1,43 +1,49 @@
 """The two verbs: what each settles on the driver, and what it asks of every bucket."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
 from pyspark.sql import DataFrame
 
-from offbeat.data.calendar import Calendar, calendar
+from offbeat.data.calendar import Calendar
 from offbeat.data.dataset import Dataset
-from offbeat.data.resampling import summed
-from offbeat.data.roles import load
+from offbeat.data.events import calendar
+from offbeat.data.timeline import newest
+from offbeat.errors import InputError
 from offbeat.spark.buckets import Tables
 from offbeat.spark.results import Comparison, Scan
-from offbeat.spark.source import source
+from offbeat.spark.source import Source, source
 from offbeat.verbs import compare as local_compare
 from offbeat.verbs import scan as local_scan
-from offbeat.verbs.options import ScanOptions, whole
+from offbeat.verbs.findings import find, prepare
+from offbeat.verbs.loading import in_periods, load
+from offbeat.verbs.options import Checked, CompareOptions, Options, TableOptions, option, whole
 from offbeat.verbs.result import Result
-from offbeat.verbs.settings import Settings, load_table, set_up
+from offbeat.verbs.signatures import verb
+
+LOCAL_ONLY = ("table", "threads")
 
 
-def compare(
-    data: DataFrame,
-    value: Any = None,
-    time: Any = None,
-    by: Any = None,
-    *,
-    methods: str | Sequence[str] | Mapping[str, Mapping[str, Any] | None] = local_compare.DEFAULT_METHODS,
-    threshold: float = 3.0,
-    k: float = 1.5,
-    alpha: float = 0.05,
-    events: Any = None,
-    dayfirst: bool | None = None,
-    decimal: str | None = None,
-    buckets: int | None = None,
-) -> Comparison:
+@dataclass(frozen=True, kw_only=True)
+class _OnCluster(Checked):
+    buckets: int | None = option("how many tasks to share the series out over", "N", whole)
+
+
+@dataclass(frozen=True)
+class SparkCompareOptions(CompareOptions, _OnCluster):
+    pass
+
+
+@dataclass(frozen=True)
+class SparkOptions(Options, _OnCluster):
+    pass
+
+
+@verb(SparkCompareOptions, Comparison, Comparison)
+def compare(data: DataFrame, options: SparkCompareOptions) -> Comparison:
     """`offbeat.compare` for each series of `by` in a Spark DataFrame, with Spark DataFrames as its tables.
 
     The series are shared out over `buckets` tasks, by default one for every 500,000 rows. Missing values are skipped,
@@ -46,43 +52,22 @@ def compare(
 
         offbeat.spark.compare(spark.table("daily_clicks"), by="page").outliers.show()
     """
-    chosen = local_compare.choose_methods(methods, threshold, k, alpha)
-    found = source(data, by, partial(load, value=value, time=time, by=by, dayfirst=dayfirst, decimal=decimal), buckets)
-    sample = found.roles.table
-    known = None if events is None else calendar(sample.clock, _collected(events), None, dayfirst)
-    apart = np.diff(np.unique(sample.clock.ticks(slice(None))))
-    return Comparison(found, partial(_compared, chosen, known, apart.min() if len(apart) else 1), sample.notes)
+    chosen, found = local_compare.choose_methods(options), _source(data, options, options.buckets)
+    sample, options = found.roles.table, replace(options, events=_collected(options.events))
+    namer = None if options.events is None else local_compare.EventNamer.of(sample, options)
+    return Comparison(found, partial(_compared, chosen, namer), sample.notes)
 
 
 def _compared(
-    methods: local_compare.Methods, known: Calendar | None, step: int, names: Sequence[str], table: Dataset
+    methods: local_compare.Methods, namer: local_compare.EventNamer | None, names: Sequence[str], table: Dataset
 ) -> Tables:
-    events = None
-    if known:
-        ticks = table.clock.ticks(slice(None)) if table.time else table.positions(np.arange(table.frame.height))
-        events = known.named(known.during(ticks, ticks + step))
-    result = local_compare.Comparison(table, methods, events)
+    result = local_compare.Comparison[pl.DataFrame](table, methods, namer)
     tallied = _for_notes(table, table, result)
     return {name: tallied[name] if name in tallied else getattr(result, name) for name in names}
 
 
-def scan(
-    data: DataFrame,
-    value: Any = None,
-    time: Any = None,
-    by: Any = None,
-    *,
-    segments: Any = None,
-    per: Any = None,
-    every: str | None = None,
-    period: int | None = None,
-    holidays: str | None = None,
-    events: Any = None,
-    false_alarms: float | None = None,
-    dayfirst: bool | None = None,
-    decimal: str | None = None,
-    buckets: int | None = None,
-) -> Scan:
+@verb(SparkOptions, Scan, Scan)
+def scan(data: DataFrame, options: SparkOptions) -> Scan:
     """`offbeat.scan` for each series of `by` in a Spark DataFrame, with Spark DataFrames as its tables.
 
     The series are shared out over `buckets` tasks, by default one for every 500,000 rows. An absent row is missing
@@ -91,23 +76,32 @@ def scan(
 
         offbeat.spark.scan(spark.table("daily_clicks"), by="page").incidents.show()
     """
-    period = whole("period", period, least=2)
-    options = ScanOptions(
-        value=value, time=time, by=by, segments=segments, per=per, every=every, dayfirst=dayfirst, decimal=decimal
-    )
-    found = source(data, by, partial(load_table, options=options), buckets)
-    options = options | ScanOptions(holidays=holidays, events=_collected(events), false_alarms=false_alarms)
-    periods, settings = set_up(found.roles.example if holidays is None else found.spanning(), options)
-    return Scan(found, partial(_scanned, replace(settings, period=period), every), periods.source.notes, period)
+    found = _source(data, options, options.buckets)
+    ends = in_periods(found.spanning(), options)
+    known = calendar(ends, _collected(options.events), options.holidays, options.dayfirst)
+    work = partial(_scanned, replace(options, events=None), known, ends.now, newest(ends))
+    return Scan(found, work, ends.source.notes, options.period)
+
+
+def _source(data: DataFrame, options: TableOptions, buckets: int | None) -> Source:
+    if given := [name for name in LOCAL_ONLY if getattr(options, name) is not None]:
+        raise InputError(f"`{given[0]}=` has no meaning on Spark. Leave it out.")
+    return source(data, options.by, partial(load, options=replace(options, events=None)), buckets)
 
 
 def _scanned(
-    settings: Settings, every: str | None, names: Sequence[str], table: Dataset, ranked: pl.DataFrame | None = None
+    options: Options,
+    known: Calendar,
+    now: int | None,
+    newest: int | None,
+    names: Sequence[str],
+    table: Dataset,
+    ranked: pl.DataFrame | None = None,
 ) -> Tables:
     """With `ranked`, this bucket's part of the whole table's incidents, the points refer to those."""
-    periods = summed(table if table.time else replace(table, kept=None), every)
-    result = local_scan.Scan(periods, local_scan.find(periods, settings))
-    tallied = _for_notes(table, periods.table, result)
+    dataset = in_periods(replace(table, now=now, kept=table.kept if table.time else None), options)
+    result = local_scan.Scan[pl.DataFrame](find(prepare(dataset, options, known, newest=newest)))
+    tallied = _for_notes(table, dataset, result)
 
     def named(name: str) -> pl.DataFrame:
         found = tallied[name] if name in tallied else getattr(result, name)
@@ -124,7 +118,7 @@ def _scanned(
     return tables
 
 
-def _for_notes(source: Dataset, judged: Dataset, result: Result) -> Tables:
+def _for_notes(source: Dataset, judged: Dataset, result: Result[Any]) -> Tables:
     sizes = judged.groups.sizes
     counts = {"rows": source.frame.height, "series": len(sizes), "longest": int(sizes.max())}
     return {"remarks": result.tally, "sizes": pl.DataFrame([counts])}

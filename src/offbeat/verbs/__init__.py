@@ -1,7 +1,7 @@
 """The verbs and their results.
 
-`read`, `compare`, `scan`, `check`, `explain` and `clean` each hold a verb, and `single` the eight single methods.
-A scan turns options into `settings`, puts `panels` of series and their `timing` to the model,
-and gathers `findings`: from separate `series`, or from the `nodes` of `segments`, among which `attribution` picks the
-causes. `coverage` and `assumptions` make `remarks`, which become each `result`'s notes.
+`read`, `compare`, `scan`, `check`, `explain` and `clean` each hold a verb, and `classic` the eight single methods.
+`options` declares what they take, and `loading` makes a dataset of the data. A `run` puts its blocks of series to the
+model, `tabulation` turns each fit into rows, and `findings` gathers those. `coverage` makes the `remarks` that become
+each `result`'s notes.
 """

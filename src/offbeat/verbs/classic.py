@@ -7,13 +7,13 @@ from typing import Any, Literal
 import numpy as np
 
 from offbeat import methods
+from offbeat.data.sequences import to_offsets
 from offbeat.errors import DataWarning, InputError
 from offbeat.methods.bands import Z_OUT_OF_REACH, largest_z
 from offbeat.methods.deviates import FEWER_TESTED
 from offbeat.methods.gaps import LONGEST, TOO_LONG
 from offbeat.methods.verdict import FEWEST, INFINITE, TOO_SHORT
 from offbeat.verbs.outliers import Outliers, Wording
-from offbeat.verbs.sequences import to_offsets
 
 __all__ = ["Outliers", "adjusted_boxplot", "dixon", "esd", "grubbs", "hampel", "modified_zscore", "tukey", "zscore"]
 

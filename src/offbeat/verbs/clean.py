@@ -11,31 +11,24 @@ from offbeat.data.dataset import Dataset, Floats, result_names
 from offbeat.data.frames import UNNAMED, bare, to_pandas_column
 from offbeat.data.groups import Integers
 from offbeat.data.metrics import Metric
-from offbeat.data.resampling import Periods
 from offbeat.data.timeline import Mask
 from offbeat.errors import InputError
-from offbeat.verbs.findings import Findings
+from offbeat.verbs.options import CleanOptions
+from offbeat.verbs.run import Run
 
+GLITCHES = ["spike", "drop", "outage"]
 _TARGETS = {"expected": pl.col("expected"), "clip": pl.col("value").clip("lower", "upper"), "drop": pl.col("value")}
 
 
 def cleaned(
-    periods: Periods,
-    findings: Findings,
-    incidents: pl.DataFrame,
-    points_of: Callable[[pl.DataFrame], pl.DataFrame],
-    how: str,
-    ids: int | Iterable[int] | None,
-    severity: str | None,
+    run: Run, incidents: pl.DataFrame, points_of: Callable[[pl.DataFrame], pl.DataFrame], options: CleanOptions
 ) -> Any:
-    if how not in _TARGETS:
-        raise InputError(f"`how=` takes expected, clip or drop, not {how!r}.")
-    source, chosen = periods.source, _chosen(incidents, ids, severity)
+    source, chosen, how = run.dataset.source, _chosen(incidents, options.ids, options.severity), options.how
     if source.metrics[0].counts_rows:
         raise InputError(
             "A log of events has no values to repair. Count its rows by period first, and clean that table."
         )
-    is_summed = bool(source.segments) or periods.row_of_source is not None
+    is_summed = bool(source.segments) or run.dataset.resampled is not None
     repairs: dict[str, tuple[Integers, Floats]] = {}
     for metric in source.metrics:
         if (own := chosen.filter(metric=metric.name)).height:
@@ -43,9 +36,7 @@ def cleaned(
             points = points_of(own).join(own.select("series", "kind", incident="id"), ["series", "incident"])
             points = points.filter(pl.col("flagged") | (pl.col("kind") == "outage")).drop_nulls(["value", "lower"])
             points = points.with_columns(target=_TARGETS[how])
-            rows, values = (
-                _shared_out(periods, findings, metric, points) if is_summed else _direct(source, metric, points)
-            )
+            rows, values = _shared_out(run, metric, points) if is_summed else _direct(source, metric, points)
             repairs[metric.name] = source.positions(rows), values
     frame = source.frame if source.whole is None else source.whole
     kept, changed = np.ones(frame.height, bool), {}
@@ -58,8 +49,6 @@ def cleaned(
 
 
 def _chosen(incidents: pl.DataFrame, ids: Any, severity: str | None) -> pl.DataFrame:
-    if severity not in (None, "major", "minor"):
-        raise InputError(f"`severity=` takes major or minor, not {severity!r}.")
     chosen = incidents.filter(pl.col("event").is_null())
     if ids is not None:
         wanted = list(ids) if isinstance(ids, Iterable) else [ids]
@@ -67,7 +56,7 @@ def _chosen(incidents: pl.DataFrame, ids: Any, severity: str | None) -> pl.DataF
             known = f"they run from 1 to {incidents.height}" if incidents.height else "the scan found none"
             raise InputError(f"No incident has the id {unknown[0]!r}: {known}.")
         chosen = incidents.filter(pl.col("id").is_in([int(one) for one in wanted]))
-    return chosen.filter(~pl.col("kind").str.starts_with("shift"), severity is None or pl.col("severity") == severity)
+    return chosen.filter(pl.col("kind").is_in(GLITCHES), severity is None or pl.col("severity") == severity)
 
 
 def _direct(table: Dataset, metric: Metric, points: pl.DataFrame) -> tuple[Integers, Floats]:
@@ -76,12 +65,11 @@ def _direct(table: Dataset, metric: Metric, points: pl.DataFrame) -> tuple[Integ
     return rows, targets * table.numbers(metric.per, rows) if metric.per and metric.is_derived else targets
 
 
-def _shared_out(periods: Periods, findings: Findings, metric: Metric, points: pl.DataFrame) -> tuple[Integers, Floats]:
+def _shared_out(run: Run, metric: Metric, points: pl.DataFrame) -> tuple[Integers, Floats]:
     """Spread the repair of a sum over those of its rows that are off, by how far off their usual each is."""
-    source, time = periods.source, periods.source.clock.column
-    part_of_row, summed = findings.part_of_row(), periods.table
-    if periods.row_of_source is not None:
-        part_of_row, time = part_of_row[periods.row_of_source], summed.clock.column.gather(periods.row_of_source)
+    source, part_of_row, time = run.dataset.source, run.series.part_of_row(), run.dataset.clock.column
+    if resampled := run.dataset.resampled:
+        part_of_row, time = part_of_row[resampled.row_of_source], time.gather(resampled.row_of_source)
     amounts, weights = source.amounts(metric)
     columns = {
         "part": part_of_row.astype(np.int64),
@@ -94,9 +82,7 @@ def _shared_out(periods: Periods, findings: Findings, metric: Metric, points: pl
     rows = rows.with_columns(
         usual=pl.col("weight") * (amount / pl.col("weight")).filter(size.is_finite()).median().over("part")
     )
-    series = points["series"].unique()
-    members = [findings.parts(one).tolist() for one in series]
-    parts = pl.DataFrame({"series": series, "part": pl.Series(members, dtype=pl.List(pl.Int64))}).explode("part")
+    parts = run.series.members(points["series"].unique().to_numpy())
     # Rows that are absent cannot be repaired, and those that are there must not make up for them.
     typical = rows.group_by("part").agg(typical=pl.col("usual").abs().sum() / rows["time"].n_unique())
     parts = parts.join(typical, "part").with_columns(pl.col("typical").sum().over("series"))
@@ -120,6 +106,8 @@ def _shared_out(periods: Periods, findings: Findings, metric: Metric, points: pl
 def _rewritten(table: Dataset, frame: pl.DataFrame, changed: dict[str, pl.Series], kept: Mask) -> Any:
     metrics = [metric.name for metric in table.metrics]
     originals = dict(zip(metrics, result_names([f"{name}_original" for name in metrics], frame.columns), strict=True))
+    if table.is_column and table.pandas is None:
+        return changed.get(metrics[0], frame[metrics[0]]).alias(metrics[0]).filter(kept)
     if table.pandas is None:
         columns = frame.to_dict() | changed | {new: frame[name] for name, new in originals.items()}
         return pl.DataFrame(columns).filter(kept)
@@ -135,6 +123,8 @@ def _rewritten(table: Dataset, frame: pl.DataFrame, changed: dict[str, pl.Series
             result[labels[name]] = to_pandas_column(changed[name])
             if before.dtype.kind in "iuf":
                 result[labels[name]] = result[labels[name]].astype(before.dtype)
+    if given.ndim == 1 and len(originals) == 1 and not in_index:
+        return result[kept].iloc[:, 0].rename(given.name)
     return result[kept]
 
 

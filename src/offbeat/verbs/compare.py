@@ -1,70 +1,46 @@
 """The classic methods side by side."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from inspect import signature
 from operator import setitem
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from offbeat import parallel
-from offbeat.data.calendar import calendar
+from offbeat.data.calendar import Calendar, Labels
+from offbeat.data.clock import DAY, HOUR
 from offbeat.data.dataset import Dataset, Floats, result_names
+from offbeat.data.events import calendar
 from offbeat.data.groups import Integers
-from offbeat.data.roles import load
 from offbeat.errors import InputError
-from offbeat.methods import METHODS, Sample, grubbs_statistic, tukey
+from offbeat.methods import METHODS, Sample, assumptions, grubbs_statistic, tukey
 from offbeat.reading import listing
 from offbeat.report.views import ComparisonView
-from offbeat.verbs.assumptions import doubts
-from offbeat.verbs.options import whole
+from offbeat.verbs.loading import load
+from offbeat.verbs.options import CompareOptions
 from offbeat.verbs.remarks import Remark
-from offbeat.verbs.result import Result
+from offbeat.verbs.result import Frame, Result
+from offbeat.verbs.signatures import verb
+
+if TYPE_CHECKING:
+    import pandas as pd  # noqa: F401
 
 Methods = dict[str, dict[str, Any]]
 
-DEFAULT_METHODS = ("zscore", "tukey", "grubbs")
+SAMPLED_SERIES, SAMPLED_VALUES = 32, 5_000
 SUMMARY = ("n", "mean", "sd", "median", "q1", "q3", "lower_fence", "upper_fence", "grubbs_g", "grubbs_p")
 _OURS = ("time", "metric", "row", "value", "z", "votes", "event", *METHODS, *SUMMARY)
 
 
-def compare(
-    data: Any,
-    value: Any = None,
-    time: Any = None,
-    by: Any = None,
-    *,
-    methods: str | Sequence[str] | Mapping[str, Mapping[str, Any] | None] = DEFAULT_METHODS,
-    threshold: float = 3.0,
-    k: float = 1.5,
-    alpha: float = 0.05,
-    events: Any = None,
-    table: str | None = None,
-    dayfirst: bool | None = None,
-    decimal: str | None = None,
-    threads: int | None = None,
-) -> "Comparison":
-    """What does each classic method flag? By default the z-score, Tukey's fences and iterated Grubbs' test.
-
-    `data` is a path, a table or a sequence of numbers; `value` names the metrics and `by` the columns that separate
-    series. `methods` lists any of the eight methods, or maps each to its options. `threshold` is the z-score's limit,
-    `k` Tukey's, and `alpha` that of the formal tests. Missing values are skipped and keep their place.
-
-    >>> compare([20, 21, 19, 20, 22, 21, 20, 95]).outliers.select("row", "value", "votes").rows()
-    [(7, 95.0, 2)]
-    """
-    chosen = choose_methods(methods, threshold, k, alpha)
-    with parallel.using(whole("threads", threads)):
-        found = load(data, value=value, time=time, by=by, table=table, dayfirst=dayfirst, decimal=decimal)
-        return Comparison(found, chosen, _event_names(found, events, dayfirst))
-
-
-def choose_methods(methods: Any, threshold: float, k: float, alpha: float) -> Methods:
+def choose_methods(asked: CompareOptions) -> Methods:
     """Each method with its options: its own, else the shared ones, else its defaults."""
-    methods = [methods] if isinstance(methods, str) else DEFAULT_METHODS if methods is None else methods
+    methods = [asked.methods] if isinstance(asked.methods, str) else asked.methods
+    threshold, k, alpha = asked.threshold, asked.k, asked.alpha
     given = methods if isinstance(methods, Mapping) else dict.fromkeys(methods)
     shared: Methods = {"zscore": {"threshold": threshold}, "tukey": {"k": k}, "esd": {"alpha": alpha}}
     shared |= {"grubbs": {"alpha": alpha, "iterate": True}, "dixon": {"alpha": alpha}}
@@ -79,26 +55,38 @@ def choose_methods(methods: Any, threshold: float, k: float, alpha: float) -> Me
     return {name: {**shared.get(name, {}), **(options or {})} for name, options in given.items()}
 
 
-def _event_names(table: Dataset, events: Any, dayfirst: bool | None) -> pl.Series | None:
-    if events is None:
-        return None
-    known, ticks = calendar(table.clock, events, None, dayfirst), table.clock.ticks(slice(None))
-    apart = np.diff(pl.Series(ticks).unique().sort().to_numpy())
-    return known.named(known.during(ticks, ticks + (apart.min() if len(apart) else 1)))
+@dataclass(frozen=True)
+class EventNamer:
+    """Names the known event in each row's period."""
+
+    calendar: Calendar
+    step: int
+
+    @classmethod
+    def of(cls, dataset: Dataset, options: CompareOptions) -> "EventNamer":
+        apart = np.diff(pl.Series(dataset.clock.ticks(slice(None))).unique().sort().to_numpy())
+        return cls(calendar(dataset, options.events, None, options.dayfirst), apart.min() if len(apart) else 1)
+
+    def __call__(self, dataset: Dataset, metric: str) -> pl.Series:
+        ticks = dataset.clock.ticks(slice(None)) if dataset.time else dataset.positions(np.arange(len(dataset.frame)))
+        labels: Labels = {"metric": metric, "source": dataset.name, **{key: dataset.frame[key] for key in dataset.by}}
+        return self.calendar.named(self.calendar.during(ticks, ticks + self.step, labels))
 
 
-class Comparison(Result):
+class Comparison(Result[Frame]):
     """The verdicts of several methods on every value. Tables are pandas if the data was, else Polars."""
 
-    def __init__(self, table: Dataset, methods: Methods, events: pl.Series | None = None) -> None:
-        self._table, self._methods, self._events = table, methods, events
+    _TABLES = ("outliers",)
+
+    def __init__(self, table: Dataset, methods: Methods, namer: EventNamer | None = None) -> None:
+        self._table, self._methods, self._namer = table, methods, namer
         self._threads, height = parallel.thread_count(), table.frame.height
         # The threads fill these in, each its own rows.
         self._z = {metric.name: np.empty(height) for metric in table.metrics}
         self._flags = {metric: {name: np.empty(height, bool) for name in methods} for metric in self._z}
         table.prepare()
         remarks = [remark for some in parallel.run(self._judge, table.groups.batches()) for remark in some]
-        self._remarks = remarks + doubts(table)
+        self._remarks = [(table, remarks + _doubts(table))]
         names = result_names(table.by + table.labels, _OURS)
         self._keys, self._labels = names[: len(table.by)], names[len(table.by) :]
 
@@ -135,17 +123,17 @@ class Comparison(Result):
         return figures
 
     @cached_property
-    def points(self) -> Any:
+    def points(self) -> Frame:
         """Every value in input order, with its z-score, each method's flag and their votes."""
         return self._table.hand_back(self._points)
 
     @cached_property
-    def outliers(self) -> Any:
+    def outliers(self) -> Frame:
         """The points with a vote, strongest first."""
         return self._table.hand_back(self._outliers)
 
     @cached_property
-    def summary(self) -> Any:
+    def summary(self) -> Frame:
         """The statistics behind the flags, one row for each series and metric."""
         return self._table.hand_back(self._summary)
 
@@ -170,7 +158,7 @@ class Comparison(Result):
             frames = (
                 pl.DataFrame(leading),
                 name,
-                pl.DataFrame([*made, *([] if self._events is None else [self._events])]),
+                pl.DataFrame([*made, *([self._namer(table, metric)] if self._namer else [])]),
             )
             parts.append(pl.concat([frame for frame in frames if frame.width], how="horizontal"))
         return pl.concat(parts)
@@ -210,6 +198,41 @@ class Comparison(Result):
             methods=tuple(self._methods),
             threshold=self._methods.get("zscore", {}).get("threshold", 3.0),
         )
+
+
+@verb(CompareOptions, Comparison["pd.DataFrame"], Comparison[pl.DataFrame])
+def compare(data: Any, options: CompareOptions) -> Comparison[Any]:
+    """What does each classic method flag? By default the z-score, Tukey's fences and iterated Grubbs' test.
+
+    `data` is a path, a table or a sequence of numbers; `value` names the metrics and `by` the columns that separate
+    series. `methods` lists any of the eight methods, or maps each to its options. `threshold` is the z-score's limit,
+    `k` Tukey's, and `alpha` that of the formal tests. Missing values are skipped and keep their place.
+
+    >>> compare([20, 21, 19, 20, 22, 21, 20, 95]).outliers.select("row", "value", "votes").rows()
+    [(7, 95.0, 2)]
+    """
+    chosen, dataset = choose_methods(options), load(data, options)
+    return Comparison(dataset, chosen, None if options.events is None else EventNamer.of(dataset, options))
+
+
+def _doubts(dataset: Dataset) -> list[Remark]:
+    """Remarks on the assumptions that fail, from a sample of the series."""
+    sizes, clock = dataset.groups.sizes, dataset.clock
+    sample = np.unique(np.linspace(0, len(sizes) - 1, SAMPLED_SERIES).astype(int))
+    sample = sample[sizes[sample] >= assumptions.FEWEST_VALUES]
+    remarks, among = [], len(sample) * (len(sizes) > SAMPLED_SERIES)
+    for series in dataset.groups.batches(sample):
+        rows, seasons = dataset.lines(series)[:, :SAMPLED_VALUES], None
+        if dataset.time is not None:
+            ticks = clock.ticks(rows)
+            seasons = {assumptions.WEEKLY: (ticks // DAY if clock.is_dated else ticks) % 7}
+            seasons |= {assumptions.DAILY: ticks % DAY // HOUR} if clock.is_dated and (ticks % DAY).any() else {}
+        real = np.arange(rows.shape[1]) < sizes[series, None]
+        for metric in dataset.metrics:
+            values = dataset.numbers(metric.name, rows)
+            found = assumptions.failed_assumptions(np.where(real & np.isfinite(values), values, np.nan), seasons)
+            remarks += [Remark(text, metric.name, series[failed], among) for text, failed in found.items()]
+    return remarks
 
 
 def _numbers(column: pl.Series) -> pl.Series:

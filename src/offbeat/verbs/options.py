@@ -1,32 +1,164 @@
-"""Checks of the options that several verbs share."""
+"""Every option, declared once. The library's signatures, the command's flags and the monitor file follow from here.
 
-from numbers import Integral
-from typing import Any, TypedDict
+This module imports nothing heavy, so that `offbeat --help` is instant.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from datetime import date, timedelta
+from numbers import Integral, Real
+from typing import Any, Literal
 
 from offbeat.errors import InputError
+from offbeat.spans import duration, moment
+
+Check = Callable[[str, Any], Any]
+"""Takes an option's name and what was given, and returns the value to use or raises `InputError`."""
+
+FALSE_ALARMS = 0.2
+"""False incidents in a year of a clean series, unless another number is asked for: one in five years."""
 
 
-class ScanOptions(TypedDict, total=False):
-    """The keywords of `scan`, which `check` and `explain` take too."""
-
-    value: Any
-    time: Any
-    by: Any
-    segments: Any
-    per: Any
-    every: str | None
-    period: int | None
-    holidays: str | None
-    events: Any
-    false_alarms: float | None
-    table: str | None
-    dayfirst: bool | None
-    decimal: str | None
-    threads: int | None
+def option(summary: str, metavar: str = "", check: Check | None = None, default: Any = None, **flag: Any) -> Any:
+    """Declare an option. None stands for its default. `flag` is what else argparse needs to know."""
+    return field(default=default, metadata={"check": check, "help": summary, "metavar": metavar or None, **flag})
 
 
-def whole(name: str, value: Any, least: int = 1) -> int | None:
-    """An optional whole number of at least `least`."""
-    if value is not None and (isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least):
-        raise InputError(f"`{name}=` must be a whole number of at least {least}, not {value!r}.")
-    return None if value is None else int(value)
+def whole(name: str, given: Any, least: int = 1) -> int:
+    if isinstance(given, bool) or not isinstance(given, Integral) or int(given) < least:
+        raise InputError(f"`{name}=` must be a whole number of at least {least}, not {given!r}.")
+    return int(given)
+
+
+def _positive(name: str, given: Any) -> float:
+    if isinstance(given, bool) or not isinstance(given, Real) or not 0 < float(given) < math.inf:
+        raise InputError(f"`{name}=` must be a number above 0, not {given!r}.")
+    return float(given)
+
+
+def _one_of(*choices: str) -> Check:
+    def check(name: str, given: Any) -> str:
+        if given not in choices:
+            raise InputError(f"`{name}=` takes {', '.join(choices[:-1])} or {choices[-1]}, not {given!r}.")
+        return str(given)
+
+    return check
+
+
+def _columns(name: str, given: Any) -> tuple[str, ...]:
+    """One column's name or a list of them. pandas labels need not be strings."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return tuple(dict.fromkeys(map(str, given if several else [given])))
+
+
+def _column(name: str, given: Any) -> str | None:
+    if len(names := _columns(name, given)) > 1:
+        raise InputError(f"`{name}=` takes one column, not {len(names)}.")
+    return names[0] if names else None
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Options whose values are checked, and brought to one form, as they are made."""
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            given, check = getattr(self, declared.name), declared.metadata["check"]
+            value = declared.default if given is None else check(declared.name, given) if check else given
+            object.__setattr__(self, declared.name, value)
+
+
+@dataclass(frozen=True)
+class ReadOptions(Checked):
+    value: Any = option(
+        "a metric; repeat it, or use commas, for several (default: every numeric column)",
+        "COLUMN",
+        _columns,
+        (),
+        several=True,
+    )
+    _: KW_ONLY
+    table: str | None = option("the zip member, sheet or title, where the file has several tables", "NAME")
+    dayfirst: bool | None = option("whether 03/04/2025 is 3 April", type=bool)
+    decimal: str | None = option("the decimal mark: '.' or ','", "MARK")
+    threads: int | None = option("how many threads to use (default: one for each CPU)", "N", whole, type=int)
+
+
+@dataclass(frozen=True)
+class TableOptions(ReadOptions):
+    time: Any = option("the date column, or a counter", "COLUMN", _column)
+    by: Any = option("a column that separates unrelated series", "COLUMN", _columns, (), several=True)
+    _: KW_ONLY
+    events: Any = option("known events: a date, or a start and an end, and a name", "FILE")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareOptions(TableOptions):
+    methods: str | Sequence[str] | Mapping[str, Mapping[str, Any] | None] = option(
+        "any of zscore, tukey, grubbs, esd, dixon, modified_zscore, adjusted_boxplot and hampel "
+        "(default: the first three)",
+        "NAMES",
+        default=("zscore", "tukey", "grubbs"),
+        several=True,
+    )
+    threshold: float = option("the z-score's limit (default: 3)", default=3.0, type=float)
+    k: float = option("Tukey's fences lie this many IQRs out (default: 1.5)", default=1.5, type=float)
+    alpha: float = option("the significance level of the formal tests (default: 0.05)", default=0.05, type=float)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(TableOptions):
+    """The options of `scan`, which `check` and `explain` take too."""
+
+    segments: Any = option("a column that splits one total into parts", "COLUMN", _columns, (), several=True)
+    per: Any = option("judge the metric as a rate, with this denominator", "COLUMN", _column)
+    every: str | None = option("first sum the rows by hour, day, week or month", "PERIOD")
+    period: int | None = option(
+        "the length of the season (default: from the data)", "N", lambda name, given: whole(name, given, 2), type=int
+    )
+    holidays: str | None = option("a country or region whose public holidays to allow for, as in US or DE-BY", "PLACE")
+    false_alarms: float = option(
+        "false incidents to put up with in a clean year", "N", _positive, FALSE_ALARMS, type=float
+    )
+    as_of: date | str | None = option("take this date or time as now, and ignore later rows", "DATE", moment)
+
+
+@dataclass(frozen=True)
+class _Newest(Checked):
+    last: int = option("how many of the newest periods to judge (default: 1)", "N", whole, 1, type=int)
+    max_age: timedelta | str | float | None = option(
+        "fail if the newest period ended longer ago than this, as in 36h or 2d", "AGE", duration
+    )
+
+
+@dataclass(frozen=True)
+class CheckOptions(Options, _Newest):
+    pass
+
+
+@dataclass(frozen=True)
+class _Window(Checked):
+    start: Any = option("the first day of the period, as in 2025-03-10", "DATE")
+    end: Any = option("its last day (default: the same as --start)", "DATE")
+
+
+@dataclass(frozen=True)
+class ExplainOptions(Options, _Window):
+    pass
+
+
+@dataclass(frozen=True)
+class CleanOptions(Checked):
+    """The options of `Scan.clean`."""
+
+    how: Literal["expected", "clip", "drop"] = option(
+        "what becomes of a glitch: expected (the default), clip or drop",
+        "HOW",
+        _one_of("expected", "clip", "drop"),
+        "expected",
+    )
+    ids: int | Iterable[int] | None = option("only these incidents, as in 1,4", "IDS", several=True, type=int)
+    severity: Literal["major", "minor"] | None = option(
+        "only incidents that are major, or minor", "GRADE", _one_of("major", "minor")
+    )

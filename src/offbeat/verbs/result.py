@@ -1,34 +1,57 @@
 """What the results of all verbs have in common: notes, and ways to be shown."""
 
+import io
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import polars as pl
 
 from offbeat.data.dataset import Dataset
+from offbeat.errors import as_flags
 from offbeat.report.views import View
 from offbeat.verbs.remarks import Remark, sentences, tally
 
 if TYPE_CHECKING:
     import altair
 
+Frame = TypeVar("Frame")
+"""The type of a result's tables: pandas' if the data was pandas, and otherwise Polars'."""
 
-class Result:
+
+class Result(Generic[Frame]):
+    _TABLES: ClassVar[tuple[str, ...]]
+    """The tables that go into JSON. Each has a Polars twin whose name starts with an underscore."""
     _table: Dataset
-    _remarks: list[Remark]
+    _remarks: list[tuple[Dataset, list[Remark]]]
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """Sentences on what was read, what was chosen for you and what to doubt."""
-        table = self._table
+        (table, _), *_ = self._remarks
         metrics = [metric.name for metric in table.metrics]
         return (*table.notes, *sentences(self.tally, metrics, len(table.groups.sizes)))
 
     @cached_property
     def tally(self) -> pl.DataFrame:
         """The notes before they are put into words, for joining with those of other parts of the data."""
-        return tally(self._table, self._remarks)
+        return tally(*self._remarks[0])
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """The short tables by name, in Polars. The first is the main one."""
+        return {name: getattr(self, f"_{name}") for name in self._TABLES}
+
+    def to_json(self) -> str:
+        """What the command prints with `--format json`: one object with the short tables and the notes."""
+        from offbeat.report.export import write_json
+
+        write_json(self.tables, list(map(as_flags, self.notes)), stream := io.BytesIO())
+        return stream.getvalue().decode()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The view can be made again, and holds functions."""
+        return {name: value for name, value in vars(self).items() if name != "view"}
 
     @cached_property
     def view(self) -> View:

@@ -2,24 +2,25 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
 
-from offbeat import parallel
+from offbeat.data.clock import Step
 from offbeat.data.dataset import result_names
 from offbeat.data.groups import key_ranks
-from offbeat.data.resampling import Periods
-from offbeat.data.timeline import Step
 from offbeat.report.views import ScanView
 from offbeat.verbs.clean import cleaned
-from offbeat.verbs.findings import Findings
-from offbeat.verbs.options import ScanOptions, whole
-from offbeat.verbs.result import Result, titled
-from offbeat.verbs.segments import find_in_segments
-from offbeat.verbs.series import find_in_series
-from offbeat.verbs.settings import Settings, load_table, set_up
+from offbeat.verbs.findings import Findings, find, prepare
+from offbeat.verbs.loading import in_periods, load
+from offbeat.verbs.options import CleanOptions, Options
+from offbeat.verbs.result import Frame, Result, titled
+from offbeat.verbs.run import known_events
+from offbeat.verbs.signatures import verb
+
+if TYPE_CHECKING:
+    import pandas as pd  # noqa: F401
 
 INCIDENTS = (
     "metric",
@@ -39,76 +40,37 @@ POINTS = ("time", "metric", "row", "value", "expected", "lower", "upper", "score
 COMPONENTS = ("time", "metric", "trend", "season", "remainder")
 
 
-def scan(
-    data: Any,
-    value: Any = None,
-    time: Any = None,
-    by: Any = None,
-    *,
-    segments: Any = None,
-    per: Any = None,
-    every: str | None = None,
-    period: int | None = None,
-    holidays: str | None = None,
-    events: Any = None,
-    false_alarms: float | None = None,
-    table: str | None = None,
-    dayfirst: bool | None = None,
-    decimal: str | None = None,
-    threads: int | None = None,
-) -> "Scan":
-    """What happened, given each series' trend and seasons?
-
-    `data` is a path, a table or a sequence of numbers; `value` names the metrics and `time` the date column. `by`
-    separates unrelated series, where an absent row is missing. `segments` are parts of one total, where it is a zero.
-    `per` is a rate's denominator, `every` first sums rows by hour, day, week or month, and `period` sets the length
-    of the season. Days of `holidays` (a country) and `events` (a table of dates and names) stay out of the baseline.
-    `false_alarms` is the number of false incidents to put up with in a year of a clean series.
-
-    >>> week = [120, 130, 128, 125, 110, 60, 55]
-    >>> visits = [count + day % 5 for day, count in enumerate(week * 8)]
-    >>> visits[30] = 62  # Normal for a weekend, but this is a Wednesday.
-    >>> scan(visits, period=7).incidents.select("kind", "start", "actual").rows()
-    [('drop', 30, 62.0)]
-    """
-    options = ScanOptions(
-        value=value, time=time, by=by, segments=segments, per=per, every=every, period=period, holidays=holidays,
-        events=events, false_alarms=false_alarms, table=table, dayfirst=dayfirst, decimal=decimal,
-    )  # fmt: skip
-    with parallel.using(whole("threads", threads)):
-        periods, settings = set_up(load_table(data, options), options)
-        return Scan(periods, find(periods, settings))
-
-
-def find(periods: Periods, settings: Settings) -> Findings:
-    return (find_in_segments if periods.table.segments else find_in_series)(periods, settings)
-
-
-class Scan(Result):
+class Scan(Result[Frame]):
     """Incidents, and the points behind them. Tables are pandas if the data was, else Polars."""
 
-    def __init__(self, periods: Periods, findings: Findings) -> None:
-        self._periods, self._table, self._findings = periods, periods.table, findings
-        self._threads = parallel.thread_count()
-        self._remarks, self._key_order = findings.remarks, key_ranks(findings.keys)
+    _TABLES = ("incidents",)
+
+    def __init__(self, findings: Findings, checked: tuple[int, int] | None = None) -> None:
+        self._findings, self._checked, self._table = findings, checked, findings.run.dataset
+        self._remarks, self._key_order = [(self._table, findings.remarks)], key_ranks(findings.run.series.keys)
         keys = self._table.by + self._table.segments
         names = result_names(keys + self._table.labels, ("id", "n", *INCIDENTS, *POINTS, *COMPONENTS))
         self._keys, self._labels = names[: len(keys)], names[len(keys) :]
 
     @cached_property
-    def incidents(self) -> Any:
+    def incidents(self) -> Frame:
         """One row for each incident; within a metric, the largest impact first."""
         return self._table.hand_back(self._incidents)
 
     @cached_property
-    def points(self) -> Any:
+    def points(self) -> Frame:
         """Each value with what was expected and its band. With segments: the total and those with an incident."""
         return self._table.hand_back(self._named(self._points, POINTS))
 
     @cached_property
-    def components(self) -> Any:
+    def components(self) -> Frame:
         """Each value as the sum of its trend, season and remainder."""
         return self._table.hand_back(self._named(self._points, COMPONENTS))
+
+    @property
+    def passed(self) -> bool:
+        """Whether known events account for every incident. It is false exactly when `offbeat check` exits with 1."""
+        return not self._ranked["event"].has_nulls()
 
     def clean(
         self,
@@ -121,7 +83,7 @@ class Scan(Result):
         `ids` and `severity` pick incidents. Shifts are real and stay; so do known events, unless `ids` names them.
         Each metric's values as they were go to `<metric>_original`.
         """
-        return cleaned(self._periods, self._findings, self._ranked, self._points_of, how, ids, severity)
+        return cleaned(self._findings.run, self._ranked, self._points_of, CleanOptions(how, ids, severity))
 
     @cached_property
     def _ranked(self) -> pl.DataFrame:
@@ -154,8 +116,7 @@ class Scan(Result):
         for metric in self._table.metrics:
             series = np.unique(chosen.filter(metric=metric.name)["series"].to_numpy())
             if len(series):
-                with parallel.using(self._threads):
-                    points = self._findings.points(metric, series)
+                points = self._findings.points(metric, series)
                 points = points.with_columns(
                     metric=pl.lit(metric.name), place=self._key_order[points["series"].to_numpy()]
                 )
@@ -166,7 +127,7 @@ class Scan(Result):
     def _named(self, found: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
         """Some columns of a table of numbered series, led by the user's names for those series."""
         table = self._table
-        leading = [key[found["series"]] for key in self._findings.keys]
+        leading = [key[found["series"]] for key in self._findings.run.series.keys]
         if table.labels and "row" in found.columns:
             leading += [table.frame[label][found["row"]] for label in table.labels]
         names = self._keys + self._labels
@@ -174,7 +135,7 @@ class Scan(Result):
 
     @cached_property
     def view(self) -> ScanView:
-        table, series, checked = self._table, self._findings.series, self._findings.checked
+        table, series, checked = self._table, self._findings.series, self._checked
         shown = titled(self._named(series, ["metric", "n"]), table)
         steps = series["step"].unique()
 
@@ -195,6 +156,26 @@ class Scan(Result):
             incidents=titled(self._incidents, table),
             series=shown,
             points=points,
-            any_judged=series["judged"].any(),
+            any_judged=series["is_judged"].any(),
             checked=checked and tuple(table.clock.times(np.array(checked))),
         )
+
+
+@verb(Options, Scan["pd.DataFrame"], Scan[pl.DataFrame])
+def scan(data: Any, options: Options) -> Scan[Any]:
+    """What happened, given each series' trend and seasons?
+
+    `data` is a path, a table or a sequence of numbers; `value` names the metrics and `time` the date column. `by`
+    separates unrelated series, where an absent row is missing. `segments` are parts of one total, where it is a zero.
+    `per` is a rate's denominator, `every` first sums rows by hour, day, week or month, and `period` sets the length
+    of the season. Days of `holidays` (a country) and `events` (a table of dates and names) stay out of the baseline.
+    `false_alarms` is the number of false incidents to put up with in a year of a clean series.
+
+    >>> week = [120, 130, 128, 125, 110, 60, 55]
+    >>> visits = [count + day % 5 for day, count in enumerate(week * 8)]
+    >>> visits[30] = 62  # Normal for a weekend, but this is a Wednesday.
+    >>> scan(visits, period=7).incidents.select("kind", "start", "actual").rows()
+    [('drop', 30, 62.0)]
+    """
+    dataset = in_periods(load(data, options), options)
+    return Scan(find(prepare(dataset, options, known_events(dataset, options))))

@@ -22,7 +22,7 @@ _HOST = r"^((?:[a-zA-Z]+://[^/?#]+)|(?:[\w-]+(?:\.[\w-]+)+))"
 
 
 @dataclass(frozen=True)
-class Lattice:
+class SegmentTree:
     """A leaf is one combination of labels in the table; a node is a segment; a cut splits leaves into nodes.
 
     Each series of `by` is a site of its own, and the first nodes are the sites' totals.
@@ -89,7 +89,7 @@ Cut = tuple[_Level | None, ...]
 """A level for each dimension, or None for all of it."""
 
 
-def lattice(table: Dataset, sizes: list[Floats], most: int, least: float = LEAST_SHARE) -> Lattice:
+def segment_tree(table: Dataset, sizes: list[Floats], most: int, least: float = LEAST_SHARE) -> SegmentTree:
     """The `most` largest segments. A leaf's size is its largest share in any of `sizes`, which have one value a row."""
     leaves = table.leaves
     leaf_of_row = leaves.of_rows()
@@ -113,7 +113,7 @@ def lattice(table: Dataset, sizes: list[Floats], most: int, least: float = LEAST
     used, cuts = np.unique(nodes["cut"].to_numpy(), return_inverse=True)
     keys = [column[nodes["site"]] for column in table.groups.keys]
     keys += [nodes[f"label{i}"].alias(name) for i, name in enumerate(table.segments)]
-    return Lattice(
+    return SegmentTree(
         keys=pl.DataFrame(keys),
         leaf_of_row=leaf_of_row,
         members=np.array(

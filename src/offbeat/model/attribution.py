@@ -11,8 +11,8 @@ import numpy as np
 
 from offbeat.data.dataset import Floats
 from offbeat.data.groups import Integers
-from offbeat.data.lattice import Lattice
 from offbeat.data.timeline import Mask
+from offbeat.data.tree import SegmentTree
 
 SHIFT_SPAN = 28
 """A shift is measured between this many periods before its start and as many after."""
@@ -50,11 +50,11 @@ class Attribution:
 
 
 def attribute(
-    changes: Changes, lattice: Lattice, volumes: Floats, given: int = 0, most: int | None = None
+    changes: Changes, tree: SegmentTree, volumes: Floats, given: int = 0, most: int | None = None
 ) -> Attribution:
     """Pick the causes among some changes. The first `given` are causes whatever their size."""
     count = len(changes.node)
-    sizes = lattice.sums(volumes, np.arange(len(volumes)))[:, 0] + 1e-300
+    sizes = tree.sums(volumes, np.arange(len(volumes)))[:, 0] + 1e-300
     expected, is_open = changes.expected.copy(), np.ones(count, bool)
     gains, owner, claimed = _gains(changes, expected, np.arange(count)), np.full(count, -1), np.zeros(count)
     causes: list[int] = []
@@ -65,7 +65,7 @@ def attribute(
         causes.append(cause)
         is_open[cause] = False
         node, impact = changes.node[cause], changes.actual[cause] - expected[cause]
-        shared = lattice.overlaps(node, volumes)[changes.node]
+        shared = tree.overlaps(node, volumes)[changes.node]
         touched = np.flatnonzero(is_open & (shared > 0))
         theirs = sizes[changes.node[touched]]
         # A larger segment takes its share of the impact; a smaller one moves by the same factor.

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
+from offbeat.data.masks import extent
 from offbeat.methods.arrays import Flags, Integers
 from offbeat.model.baseline import fit_baseline, fit_growth
 from offbeat.model.noise import NEAR, Shape, first_noise, fit_noise, turbulence
 from offbeat.model.rhythm import Rhythm
-from offbeat.model.series import Series
+from offbeat.model.scaling import Series
 from offbeat.model.shifts import Shifts, find_shifts, sort_out
 from offbeat.model.silence import find_silences
 from offbeat.model.sketch import sketch
-from offbeat.model.windows import Block, count, extent, mean
+from offbeat.model.windows import Block, count, mean
 
 MOST_FREEDOM = 200
 """However long a row is, the shape of its far tails is an assumption, so they are those of Student's t with this."""

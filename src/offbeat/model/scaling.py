@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from offbeat.data.masks import extent
 from offbeat.methods import row_quantiles
 from offbeat.methods.arrays import Flags, Integers
-from offbeat.model.windows import Block, count, extent, lagged, median, total
+from offbeat.model.windows import Block, count, lagged, median, total
 
 RANGE = 1e6
 """Values and weights are cut to this many times their row's typical one, which keeps their squares finite."""

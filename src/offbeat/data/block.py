@@ -1,0 +1,75 @@
+"""Many series of one metric as 2-D arrays, with one series in each row: what the model takes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from offbeat.data.calendar import Calendar, Labels
+from offbeat.data.clock import HOUR, may_be_clock_change
+from offbeat.data.dataset import Dataset, Floats
+from offbeat.data.groups import Integers
+from offbeat.data.metrics import Metric
+from offbeat.data.present import closed_weekend, unfinished
+from offbeat.data.timeline import Mask, Timeline
+
+
+@dataclass(frozen=True)
+class SeriesBlock:
+    timeline: Timeline
+    metric: Metric
+    values: Floats
+    """NaN where there is none."""
+    weights: Floats | None
+    """A rate's denominators."""
+    learn: Mask
+    """The periods that the model may learn from."""
+    asked: Mask
+    """The periods that the verb asks about."""
+    complete: Mask
+    """The periods that the data covers in full. The others may have a value, but get no verdict."""
+    absent: Mask
+    """The periods for which nothing has arrived: there is no row, or its cell is empty."""
+    extents: Floats | None = None
+    """Where rows were summed, how many times the usual number of them went into each period."""
+    events: Integers | None = None
+    """The known event in each period, or -1."""
+
+    @property
+    def judge(self) -> Mask:
+        """The periods that get a verdict."""
+        return self.asked & self.complete
+
+    def holding_out(self, asked: Mask) -> "SeriesBlock":
+        """The block with only these periods to judge, and only earlier ones to learn from."""
+        return replace(self, asked=asked, learn=self.learn & ~np.logical_or.accumulate(asked, axis=1))
+
+    def knowing(self, calendar: Calendar, labels: Labels) -> "SeriesBlock":
+        """The block with its known events, which the model does not take for normal."""
+        if not calendar.events:
+            return self
+        events = calendar.during(*self.timeline.bounds(), labels)
+        if self.timeline.step.size < 0:
+            # Nearly every month has a holiday, so there they are part of the normal.
+            events[events >= calendar.own] = -1
+        return replace(self, events=events, learn=self.learn & (events < 0))
+
+
+def whole_block(
+    dataset: Dataset,
+    timeline: Timeline,
+    metric: Metric,
+    measured: tuple[Floats, Floats | None],
+    absent: Mask,
+    extents: Floats | None,
+) -> SeriesBlock:
+    """A block in which every complete period is both learnt from and judged."""
+    values, weights = measured
+    complete = timeline.inside & ~unfinished(dataset, timeline, values)
+    if extents is not None:
+        complete &= ~np.isnan(extents)
+    if timeline.step.is_dated and 0 < timeline.step.size <= HOUR and absent.any():
+        absent = absent & ~may_be_clock_change(timeline.bounds()[0])
+    complete &= ~closed_weekend(timeline, values)
+    return SeriesBlock(
+        timeline, metric, values, weights, complete, timeline.inside, complete, absent & complete, extents
+    )
