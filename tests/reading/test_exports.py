@@ -62,7 +62,7 @@ def test_options_settle_the_ambiguous_exports():
 
 
 def rows_of(name):
-    text = delimited.decode((EXPORTS / name).read_bytes())
+    text = delimited.decode((EXPORTS / name).read_bytes())[0]
     separator = max(",;\t", key=lambda mark: text.count(mark) * (1 if mark == "," else 2))
     return list(csv.reader(io.StringIO(text.removeprefix("sep=,\n")), delimiter=separator))
 

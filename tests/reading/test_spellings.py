@@ -188,7 +188,7 @@ def test_months_that_a_spreadsheet_shortened(years):
 
 def test_a_year_of_days_without_the_year_is_not_months():
     cells = [(date(2023, 1, 1) + timedelta(count)).strftime("%b-%d") for count in range(365)]
-    assert column(cells).to_list() == cells
+    assert column(cells).dt.strftime("%b-%d").to_list() == cells
 
 
 def test_a_column_named_month_holds_first_days():

@@ -1,33 +1,98 @@
-"""Which of a source's tables to take, and what to call the others."""
+"""Which table to take from each export, and what to call the others."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from offbeat.errors import InputError
-from offbeat.reading.cells import Hints, RawTable, is_text
-from offbeat.reading.columns import Typed
+from offbeat.reading.cells import Hints, RawTable, Typed, is_text
+from offbeat.reading.grouping import grouped_by
 from offbeat.reading.names import date_part, distinct_names, listing, metric_columns, no_column
-
-Parts = list[Typed]
-"""One table, which a folder may hold in several files."""
+from offbeat.reading.sources import is_side_file
 
 
-def choose(tables: list[Typed], wanted: str | None, hints: Hints, in_folder: bool) -> tuple[Parts, list[str]]:
-    """The table to read, and notes that say which it is."""
+def choose(tables: list[Typed], hints: Hints) -> tuple[list[Typed], dict[str, list[str]]]:
+    """One table from each export, and the files that give none, by the reason for it.
+
+    An export is a file with all its sheets and tables, or an archive or folder that holds one report in several files.
+    """
+    exports, unused = _exports(tables), {}
+    if hints.table is not None:
+        named = set(map(id, _matching(tables, hints.table)))
+        picked = [[table for table in export if id(table) in named] for export in exports]
+        lacking = [export for export, own in zip(exports, picked, strict=True) if not own]
+        exports, unused[f"no table {hints.table!r}"] = list(filter(None, picked)), list(map(_export_name, lacking))
+    chosen = [_taken(export, hints) for export in exports]
+    lacking_value = [table.source.file for table in chosen if not _holds(table, hints.value)]
+    if len(lacking_value) == len(chosen):
+        raise _lacking([table for export in exports for table in export], hints.value)
+    unused[f"no column {listing(hints.value)}"] = lacking_value
+    chosen = [table for table in chosen if _holds(table, hints.value)]
+    usable = [table for table in chosen if _is_usable(table)] or chosen
+    used = set(map(id, usable))
+    unused["no table of dates or numbers"] = [table.source.file for table in chosen if id(table) not in used]
+    return usable, {why: files for why, files in unused.items() if files}
+
+
+def _exports(tables: list[Typed]) -> list[list[Typed]]:
+    def container(table: Typed) -> tuple[str | None, str]:
+        source = table.source
+        return source.archive, str(PurePosixPath(source.file).parent) if source.archive is None else ""
+
+    exports = []
+    for held in grouped_by(tables, container):
+        files = grouped_by(held, lambda table: table.source.file)
+        exports += [held] if len(files) == 1 or _are_one_export(files) else files
+    return exports
+
+
+def _are_one_export(files: list[list[Typed]]) -> bool:
+    """Whether the files of an archive or folder show one site from several sides, as those of Search Console do."""
+    main = [max(tables, key=lambda table: _rank(table, Hints())) for tables in files]
+    dated = [table for table in main if _is_series(table)]
+    if len({frozenset(table.frame.columns) for table in dated}) < len(dated) or any(t.source.is_part for t in main):
+        return False
+    if main[0].source.archive is not None:
+        return bool(dated) or len({frozenset(table.frame.columns) for table in main}) > 1
+    # In a folder, it takes one series, lists of the same metrics, and no other dated table but breakdowns of them.
+    plain = [table for table in dated if not any(map(is_text, table.frame))] or dated
+    if len(plain) != 1:
+        return False
+    metrics = set(metric_columns(plain[0].frame))
+    related = [_is_series(table) for table in main if metrics & set(metric_columns(table.frame))]
+    return related.count(True) == len(dated) and False in related
+
+
+def _export_name(tables: list[Typed]) -> str:
+    source = tables[0].source
+    is_one_file = all(table.source.file == source.file for table in tables)
+    return source.file if is_one_file else source.archive or str(PurePosixPath(source.file).parent)
+
+
+def _taken(tables: list[Typed], hints: Hints) -> Typed:
+    """An export's best table, with a note that says which it is."""
     # A few lines with no header beside real tables are a title with its values, such as "Followers,5120".
     tables = [table for table in tables if table.frame.height > 5 or "column_1" not in table.frame] or tables
-    if wanted is not None:
-        tables = _matching(tables, wanted)
-    groups = _grouped(tables) if in_folder else [[table] for table in tables]
-    candidates = dict(zip(_labels([parts[0] for parts in groups]), groups, strict=True))
-    taken = _best(candidates, hints)
-    notes = [f"Read {len(candidates[taken]):,} files as one table."] if len(candidates[taken]) > 1 else []
-    others = [label for label, parts in candidates.items() if label != taken and metric_columns(parts[0].frame)]
-    if others:
-        notes.append(f"Took the table {taken!r}. Pick another with `table=`: {listing(others, 12)}.")
-    return candidates[taken], notes
+    candidates = dict(zip(_labels(tables), tables, strict=True))
+    label = _best(candidates, hints)
+    taken = candidates.pop(label)
+    others = [
+        other
+        for other, table in candidates.items()
+        if metric_columns(table.frame) or table.source.file != taken.source.file
+    ]
+    notes = [f"Took the table {label!r}. Pick another with `table=`: {listing(others, 12)}."] if others else []
+    return replace(taken, notes=notes + taken.notes)
+
+
+def _is_usable(table: Typed) -> bool:
+    if is_side_file(table.source.file):
+        return table.source.is_log or bool(
+            table.frame.height > 1 and (table.time or table.frame.height > 5) and metric_columns(table.frame)
+        )
+    return bool(table.time or table.problem or table.source.problem or metric_columns(table.frame))
 
 
 def _names(table: RawTable) -> list[str]:
@@ -60,60 +125,47 @@ def _matching(tables: list[Typed], wanted: str) -> list[Typed]:
     raise InputError(f"There is no table {wanted!r}. With `table=`, pick one of: {listing(labels)}.")
 
 
-def _grouped(tables: list[Typed]) -> list[Parts]:
-    """Put together the files of a folder that have the same columns, give or take a metric added later."""
-    groups: list[Parts] = []
-    for table in tables:
-        group = next((group for group in groups if _continues(group[-1], table)), None)
-        if group is None:
-            groups.append([table])
-        else:
-            group.append(table)
-    return groups
+def _holds(table: Typed, names: Sequence[str | None]) -> bool:
+    columns = {name.casefold() for name in table.frame.columns}
+    return all(name is None or name.casefold() in columns for name in names)
 
 
-def _continues(earlier: Typed, later: Typed) -> bool:
-    narrow, wide = sorted((earlier.frame, later.frame), key=lambda frame: frame.width)
-    added = set(wide.columns) - set(narrow.columns)
-    nested = len(added) == wide.width - narrow.width and (not added or added <= set(metric_columns(wide)))
-    return nested and earlier.source.member != later.source.member
+def _lacking(tables: list[Typed], value: Sequence[str]) -> InputError:
+    columns = list(dict.fromkeys(name for table in tables for name in table.frame.columns))
+    if absent := [name for name in value if name not in columns]:
+        return no_column(absent[0], columns)
+    return InputError(f"No one table holds {listing(value)}. Name the columns of one table with `value=`.")
 
 
-def _best(candidates: dict[str, Parts], hints: Hints) -> str:
+def _is_series(table: Typed) -> bool:
+    """A list of videos has dates too, of publication, but is not a series."""
+    return table.time is not None and (table.time == table.frame.columns[0] or date_part(table.time) is not None)
+
+
+def _rank(table: Typed, hints: Hints) -> tuple[bool, ...]:
+    return (
+        _holds(table, hints.value),
+        _holds(table, (hints.time, *hints.labels)),
+        # A table that cannot be typed is still the one meant, and its problem is what the user needs to hear.
+        bool(metric_columns(table.frame) or table.problem),
+        table.frame.height > 1,
+        not table.source.is_hidden,
+        table.time is not None,
+        _is_series(table),
+    )
+
+
+def _best(candidates: dict[str, Typed], hints: Hints) -> str:
     """The first dated table that holds the columns named."""
-
-    def holds(parts: Parts, names: Sequence[str | None]) -> bool:
-        columns = {name.casefold() for part in parts for name in part.frame.columns}
-        return all(name is None or name.casefold() in columns for name in names)
-
-    def rank(label: str) -> tuple[bool, ...]:
-        parts = candidates[label]
-        frame, time = parts[0].frame, parts[0].time
-        return (
-            holds(parts, (hints.time, *hints.labels)),
-            # A table that cannot be typed is still the one meant, and its problem is what the user needs to hear.
-            bool(metric_columns(frame) or parts[0].problem),
-            len(parts) > 1 or frame.height > 1,
-            time is not None,
-            # A list of videos has dates too, of publication, but is not a series.
-            time is not None and (time == frame.columns[0] or date_part(time) is not None),
-        )
-
-    fitting = [label for label, parts in candidates.items() if holds(parts, hints.value)]
-    if not fitting:
-        columns = list(dict.fromkeys(name for parts in candidates.values() for name in parts[0].frame.columns))
-        if absent := [name for name in hints.value if name not in columns]:
-            raise no_column(absent[0], columns)
-        raise InputError(f"No one table holds {listing(hints.value)}. Name the columns of one table with `value=`.")
-    ranks = {label: rank(label) for label in fitting}
-    first = max(fitting, key=ranks.__getitem__)
+    ranks = {label: _rank(table, hints) for label, table in candidates.items()}
+    first = max(ranks, key=ranks.__getitem__)
     # Of a breakdown and the same metric's plain series, the series is the whole: a breakdown may list only the top few.
-    metrics = set(metric_columns(candidates[first][0].frame))
+    metrics = set(metric_columns(candidates[first].frame))
     plain = (
         label
-        for label in fitting
+        for label, table in candidates.items()
         if ranks[label] == ranks[first]
-        and not any(map(is_text, frame := candidates[label][0].frame))
-        and metrics & set(metric_columns(frame))
+        and not any(map(is_text, table.frame))
+        and metrics & set(metric_columns(table.frame))
     )
-    return next(plain, first) if candidates[first][0].time else first
+    return next(plain, first) if candidates[first].time else first

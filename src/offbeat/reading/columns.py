@@ -1,82 +1,100 @@
-"""Type each column of a table from all its values, find its time, and find the rows that are not data."""
+"""Type each column of a table from all its values, and find the rows that are not data."""
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
+from datetime import date
+from functools import cache
+from typing import Literal
 
 import polars as pl
 
-from offbeat.errors import InputError
 from offbeat.reading import names
-from offbeat.reading.cells import Hints, Parsed, RawTable, Reading, is_text, masked, quoted, renamed, sample, unmasked
-from offbeat.reading.dates.numeric import from_parts, numbers_as_times, with_clock
+from offbeat.reading.cells import (
+    Hints,
+    Parsed,
+    RawTable,
+    Reading,
+    Typed,
+    is_text,
+    masked,
+    quoted,
+    renamed,
+    sample,
+    with_columns,
+)
+from offbeat.reading.dates.ends import period_ends
+from offbeat.reading.dates.numeric import numbers_as_times
 from offbeat.reading.dates.times import parse_times, share_of_times
-from offbeat.reading.numbers import MISSING, is_missing, mostly_numbers, parse_numbers, whole_if_possible
+from offbeat.reading.dates.weeks import is_year_week, numbered_weeks
+from offbeat.reading.dates.years import are_yearless, parse_yearless
+from offbeat.reading.nesting import flattened
+from offbeat.reading.numbers import (
+    MISSING,
+    are_codes,
+    is_missing,
+    mostly_numbers,
+    parse_numbers,
+    unit_of,
+    whole_if_possible,
+)
+from offbeat.reading.time_column import find_time
 from offbeat.reading.totals import extra_rows
-
-
-@dataclass
-class Typed:
-    """A table with all its rows, typed as far as it could be."""
-
-    source: RawTable
-    frame: pl.DataFrame
-    time: str | None = None
-    extra: list[int] = field(default_factory=list)
-    """The positions of totals and other rows that are not data."""
-    notes: list[str] = field(default_factory=list)
-    problem: str | None = None
-
-    def check(self) -> None:
-        if problem := self.source.problem or self.problem:
-            member = self.source.member
-            raise InputError(
-                f"Cannot read {member!r}. {problem}" if member and repr(member) not in problem else problem
-            )
 
 
 def type_frame(
     frame: pl.DataFrame,
     *,
     value: Sequence[str] = (),
-    time: str | None = None,
+    time: str | Literal[False] | None = None,
     labels: Sequence[str] = (),
     dayfirst: bool | None = None,
     decimal: str | None = None,
+    today: date | None = None,
 ) -> Reading:
     """Type the dates and numbers that a frame holds as text, keeping every row in its place.
 
     Dashes and the like become null. So does the time of a total row, or its metrics in a table with no dates.
+    The fields of structs become columns named with dots.
 
     >>> type_frame(pl.DataFrame({"Day": ["5 Feb 2024", "Total"], "Cost": ["£1,200.50", "£1,200.50"]})).table.rows()
     [(datetime.date(2024, 2, 5), 1200.5), (None, 1200.5)]
     """
-    hints = Hints(tuple(value), time, tuple(labels), dayfirst, decimal).renamed(masked)
-    typed = type_table(RawTable(renamed(frame, masked), has_types=True), hints)
+    hints = Hints.of(value=value, time=time, labels=labels, dayfirst=dayfirst, decimal=decimal, today=today)
+    typed = type_table(RawTable(renamed(flattened(frame), masked), has_types=True), hints.renamed(masked))
     typed.check()
     table = typed.frame
     if typed.extra:
         emptied = [typed.time] if typed.time else names.metric_columns(table)
         rows = pl.int_range(table.height, eager=True).scatter(typed.extra, None)
         table = table.with_columns(table[name].gather(rows) for name in emptied)
-    return Reading(
-        renamed(table, unmasked), typed.time and unmasked(typed.time), tuple(typed.notes), "", typed.source.where
-    )
+    return typed.as_reading(table, typed.ends)
 
 
-def type_table(table: RawTable, hints: Hints, elsewhere: str = "") -> Typed:
-    """Type a table. `elsewhere` is text from the rest of the file that may show how its dates are written."""
+def type_table(table: RawTable, hints: Hints, name: str = "", elsewhere: str = "") -> Typed:
+    """Type a table. The source's `name`, and dates from `elsewhere` in it, may show how its dates are meant."""
+    if table.is_log:
+        return Typed(table, table.cells, "time" if hints.is_dated else None, notes=list(table.notes))
     hints = _as_spelled(hints, table.cells.columns)
-    parsed = _parse_columns(table, hints, elsewhere)
-    typed = Typed(table, _with(table.cells, {name: column.values for name, column in parsed.items()}))
-    _find_time(typed, hints)
-    remarks, undated = extra_rows(typed.frame, table.cells, typed.time)
+    hints = replace(hints, time=hints.time or table.time, labels=(*hints.labels, *table.codes))
+    parsed = _parse_columns(table, hints, name, elsewhere)
+    parsed |= _year_weeks(table, parsed, hints)
+    frame = with_columns(table.cells, {name: column.values for name, column in parsed.items()})
+    typed = Typed(table, frame, notes=list(table.notes))
+    if hints.is_dated:
+        find_time(typed, hints)
+    remarks, undated = extra_rows(typed.frame, table.cells, None if typed.is_list else typed.time)
     typed.extra = remarks + undated
     for rows, what in ((remarks, "a total or a remark"), (undated, "no date")):
         if rows:
             more = f", and {len(rows) - 1:,} more like it" if len(rows) > 1 else ""
             typed.notes.append(f"Left out {table.where(rows[0])}, which has {what}{more}.")
-    typed.frame = _with(typed.frame, {name: _settled(typed, name, column, hints) for name, column in parsed.items()})
+    settled = {name: _settled(typed, name, column, hints) for name, column in parsed.items()}
+    typed.frame = with_columns(typed.frame, settled)
+    typed.units = {name: each.unit for name, each in parsed.items() if each.unit and settled[name].dtype.is_numeric()}
+    if typed.time and typed.ends is None:
+        ends = parsed[typed.time].ends if typed.time in parsed else None
+        typed.ends = period_ends(typed.frame, table.cells, typed.time) if ends is None else ends
     return typed
 
 
@@ -86,38 +104,40 @@ def slashed_dates(cells: pl.DataFrame) -> str:
     return " ".join({cell for cell in texts if cell and re.match(r"\d\d?/\d\d?/\d", cell)})
 
 
-def _with(frame: pl.DataFrame, columns: dict[str, pl.Series]) -> pl.DataFrame:
-    """`with_columns`, without the cost of a query."""
-    merged = {column.name: column for column in frame} | columns
-    return pl.DataFrame(merged) if columns else frame
-
-
 def _as_spelled(hints: Hints, columns: list[str]) -> Hints:
     """The hints with the user's column names in the table's letter case."""
     spelled = {name.casefold(): name for name in columns}
     return hints.renamed(lambda name: name if name in columns else spelled.get(name.casefold(), name))
 
 
-def _parse_columns(table: RawTable, hints: Hints, elsewhere: str) -> dict[str, Parsed]:
+def _parse_columns(table: RawTable, hints: Hints, source: str, elsewhere: str) -> dict[str, Parsed]:
     """The columns that hold something other than what they are stored as."""
     named = (*hints.value, hints.time)
     codes = {*hints.labels, *(name for name in table.cells.columns if names.is_id(name) and name not in named)}
     samples = {column.name: _filled(column) for column in table.cells if is_text(column) and column.name not in codes}
     numeric = {name: table.cells[name] for name, cells in samples.items() if mostly_numbers(cells)}
+    first = next(iter(table.cells.columns), None)
+    context = cache(lambda: "\n".join([table.context, source, elsewhere, slashed_dates(table.cells)]))
 
     def parse(column: pl.Series) -> Parsed | None:
         name = column.name
         if name in codes:
             return None if table.has_types else _whole_codes(column)
         if name in numeric:
-            return _as_numbers(column, samples[name], numeric.values(), table, hints)
+            return _as_numbers(column, samples[name], numeric.values(), table, hints, first=name == first)
         if name not in samples:
-            return _numbers_as_times(column, [], table, hints) if column.dtype.is_numeric() else None
+            return (
+                _numbers_as_times(column, [], table, hints, first=name == first) if column.dtype.is_numeric() else None
+            )
         if not samples[name] and (name in hints.value or column.count() == 0):
             return Parsed(pl.Series(dtype=pl.Float64 if name in hints.value else pl.Null).clear(len(column)))
+        is_named = name == hints.time or names.date_part(name) in ("date", "day", "week")
         if name not in hints.value and _holds_times(name, samples[name], hints):
-            context = "\n".join([table.context, elsewhere, slashed_dates(table.cells)])
-            return parse_times(column.cast(pl.String), hints.dayfirst, context)
+            return parse_times(column.cast(pl.String), hints.dayfirst, context())
+        if name not in hints.value and (is_named or name == first) and are_yearless(samples[name], is_named=is_named):
+            labels = [each for each in table.cells if is_text(each) and each.name not in (name, *numeric)]
+            clues = "\n".join([source, table.member, table.context, *table.above])
+            return parse_yearless(column.cast(pl.String), labels, clues, hints)
         return _as_booleans(column) if {cell.lower() for cell in samples[name]} <= {"true", "false"} else None
 
     return {column.name: parsed for column in table.cells if (parsed := parse(column))}
@@ -135,26 +155,38 @@ def _filled(column: pl.Series) -> list[str]:
 
 
 def _as_numbers(
-    text: pl.Series, cells: list[str], others: Iterable[pl.Series], table: RawTable, hints: Hints
+    text: pl.Series, cells: list[str], others: Iterable[pl.Series], table: RawTable, hints: Hints, *, first: bool
 ) -> Parsed | None:
     """A column that is written in figures: as times, as numbers, or None for codes and times of day."""
     name = text.name
     if names.is_clock(name) and ":" in cells[0] and name not in hints.value:
         return None
     numbers = parse_numbers(text.cast(pl.String), others, table.separator, hints.decimal)
-    # 00123 is a code, unless its name says otherwise.
-    is_quantity = name in (*hints.value, hints.time) or names.date_part(name) or names.is_count(name)
-    is_code = not is_quantity and any(re.fullmatch(r"0\d+", cell) for cell in cells)
-    return _numbers_as_times(numbers.values, cells, table, hints) or (None if is_code else numbers)
+    if times := _numbers_as_times(numbers.values, cells, table, hints, first=first):
+        return times
+    is_quantity = name in (*hints.value, hints.time) or names.date_part(name) or table.time
+    return replace(numbers, unit=unit_of(cells)) if is_quantity or not are_codes(text, cells) else None
 
 
-def _numbers_as_times(numbers: pl.Series, cells: list[str], table: RawTable, hints: Hints) -> Parsed | None:
+def _numbers_as_times(
+    numbers: pl.Series, cells: list[str], table: RawTable, hints: Hints, *, first: bool
+) -> Parsed | None:
     if numbers.name in hints.value:
         return None
     padded = any(cell.startswith("000") for cell in cells)
-    first, chosen = numbers.name == table.cells.columns[0], numbers.name == hints.time
-    times = numbers_as_times(numbers, table.context, padded=padded, first=first, chosen=chosen)
+    times = numbers_as_times(numbers, table.context, padded=padded, first=first, chosen=numbers.name == hints.time)
     return None if times is None else Parsed(times)
+
+
+def _year_weeks(table: RawTable, parsed: dict[str, Parsed], hints: Hints) -> dict[str, Parsed]:
+    """The columns of weeks written like 202406. They come last, since the metrics may show whose weeks they are."""
+    columns = table.cells.to_dict() | {name: column.values for name, column in parsed.items()}
+    weeks = {}
+    for name, column in columns.items():
+        if column.dtype.is_numeric() and name not in (*hints.value, *hints.labels) and is_year_week(name, column):
+            whole = column.cast(pl.Int64, strict=False)
+            weeks[name] = numbered_weeks(whole // 100, whole % 100, name, table.context, columns)
+    return weeks
 
 
 def _holds_times(name: str, cells: list[str], hints: Hints) -> bool:
@@ -176,59 +208,6 @@ def _whole_codes(text: pl.Series) -> Parsed | None:
     ):
         return Parsed(text.cast(pl.Int64))
     return None
-
-
-def _find_time(typed: Typed, hints: Hints) -> None:
-    frame = typed.frame
-    columns = {column.name: column for column in frame if column.name not in (*hints.labels, *hints.value)}
-    dated = [
-        column
-        for name, column in columns.items()
-        if column.dtype in (pl.Date, pl.Datetime) and hints.time in (None, name) and column.count()
-        if 2 * column.count() >= len(column) or name in (hints.time, frame.columns[0]) or names.date_part(name)
-    ]
-    if len(dated) > 1 and names.metric_columns(frame):
-        # Not the day of the export, which is the same on every row, nor a day of publication beside a plain "Date".
-        dated.sort(
-            key=lambda column: (
-                sample(column).drop_nulls().n_unique() < 2,
-                not names.date_part(column.name),
-                "(" in column.name,
-            )
-        )
-    if dated:
-        times = dated[0]
-    elif (parts := from_parts(columns)) and hints.time in (None, *parts[1]):
-        times, used = parts
-        times = times.alias(used[0])
-        if len(used) > 1:
-            times = times.alias(hints.time or names.distinct_names([*frame.columns, "date"])[-1])
-            typed.notes.append(f"Column {times.name!r} was put together from {names.listing(used)}.")
-    else:
-        for name, column in columns.items():
-            is_period = names.date_part(name) in ("date", "day", "week", "month")
-            if is_period and is_text(column) and re.search(r"\d", str(column.last())):
-                typed.notes.append(f"Column {name!r} was kept as text: {quoted(column.last())} is not a whole date.")
-        return
-    if times.has_nulls() and times.name in frame:
-        times = _filled_down(times, typed)
-    if clocked := with_clock(times, columns):
-        times = clocked[0].alias(times.name)
-        typed.notes.append(f"The time of day in {clocked[1]!r} was added to {times.name!r}.")
-    typed.frame, typed.time = _with(frame, {times.name: times}), times.name
-
-
-def _filled_down(times: pl.Series, typed: Typed) -> pl.Series:
-    """A pivot table writes each date once, beside the first of its labels."""
-    labels = [column.is_not_null() for column in typed.frame if is_text(column)]
-    if not labels or times.is_null()[0] or not names.metric_columns(typed.frame):
-        return times
-    below = typed.source.cells[times.name].is_null() & pl.select(pl.any_horizontal(labels)).to_series()
-    # Totals with labels and no date stand together at the end; these follow most of the dates.
-    if 2 * (times.is_not_null() & below.shift(-1)).sum() <= times.count() or times.count() < 2:
-        return times
-    typed.notes.append(f"Empty cells of {times.name!r} were given the date above them.")
-    return times.forward_fill().zip_with(below, times)
 
 
 def _settled(typed: Typed, name: str, parsed: Parsed, hints: Hints) -> pl.Series:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice, pairwise, zip_longest
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -15,7 +14,9 @@ from offbeat.errors import InputError
 from offbeat.reading.cells import Hints, RawTable
 from offbeat.reading.dates.times import iso_times
 from offbeat.reading.layout import Grid, find_tables, is_value
+from offbeat.reading.names import is_count
 from offbeat.reading.numbers import NUMBER
+from offbeat.reading.sources import File
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -23,20 +24,30 @@ if TYPE_CHECKING:
 LARGE = 500_000
 """The bytes from which Polars splits the text. The standard library is slower, but more forgiving about quotes."""
 HEAD = 30_000
+_HEAD_LINES = 20
+"""A head of very wide lines is made longer, so that it holds this many."""
 MAX_COLUMNS = 20_000
 MAX_CELLS_PER_CHARACTER = 100
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
-def decode(raw: bytes) -> str:
+def decode(raw: bytes, encoding: str | None = None) -> tuple[str, str]:
+    """The text, and the name of the encoding that it was taken to be in."""
+    if encoding:
+        try:
+            return raw.decode(encoding).removeprefix("\ufeff"), encoding
+        except UnicodeError:
+            raise InputError(f"This is not text in {encoding}. Correct `encoding=`, or leave it out.") from None
     from charset_normalizer import from_bytes
 
     # The library favours what looks like prose. A column of "1.033,00 €" does not, and it would rather read "â‚¬".
     matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     best = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if best is None:
-        raise InputError("This is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
-    return str(best)
+        raise InputError(
+            "This is not text in UTF-8, UTF-16 or Windows-1252. Name its `encoding=`, or save it as CSV in UTF-8."
+        )
+    return str(best).removeprefix("\ufeff"), best.encoding
 
 
 def text_tables(text: str) -> list[RawTable]:
@@ -69,8 +80,11 @@ def _grid(text: str) -> Grid:
     return replace(grid, cells=grid.cells.select(pl.when(trimmed != "").then(trimmed)))
 
 
-def plain_table(data: bytes | Path, head: bytes, hints: Hints) -> RawTable | None:
+def plain_table(file: File, hints: Hints) -> RawTable | None:
     """Stream a large file straight into typed columns, if it goes on as plainly as its first lines begin."""
+    with file.open() as stream:
+        head = stream.read(HEAD)
+        head += b"".join(stream.readline(LARGE) for _ in range(_HEAD_LINES - head.count(b"\n")))
     try:
         [start] = text_tables(head[: head.rindex(b"\n") + 1].decode("utf-8-sig"))
         schema, columns = {}, []
@@ -79,10 +93,11 @@ def plain_table(data: bytes | Path, head: bytes, hints: Hints) -> RawTable | Non
             columns.append(column.alias(cells.name))
         skipped = pl.Series(start.lines)[0] - 1
         # A typed column is what notices another table or a repeated header further down, by failing.
-        if set(schema.values()) == {pl.String} or start.separator == " ":
+        kinds = pl.LazyFrame(schema=schema).select(columns).collect_schema().dtypes()
+        if not any(kind.is_numeric() for kind in kinds) or start.separator == " ":
             return None
         scan = pl.scan_csv(
-            data, has_header=False, separator=start.separator, skip_lines=skipped, schema=schema, glob=False
+            file.data, has_header=False, separator=start.separator, skip_lines=skipped, schema=schema, glob=False
         )
         frame = scan.select(columns).collect(engine="streaming")
     except (ValueError, IndexError, pl.exceptions.PolarsError):
@@ -97,7 +112,11 @@ def _plain_column(cells: pl.Series, column: pl.Expr, hints: Hints) -> tuple[type
     seen = cells.alias("").drop_nulls()
     if len(seen) and cells.name not in hints.labels:
         if seen.str.contains(r"^-?(0|[1-9][0-9]*)$").all():
-            return pl.Int64, column
+            if is_count(cells.name) or cells.name in hints.value:
+                return pl.Int64, column
+            # Polars would read a later label 0123 as 123. Made to fail, it sends the file the slow way.
+            is_code = column.str.starts_with("0") & (column != "0")
+            return pl.String, pl.when(is_code).then(pl.lit("?")).otherwise(column).cast(pl.Int64)
         if (
             not seen.cast(pl.Float64, strict=False).has_nulls()
             and seen.str.contains(r"\.([0-9]{4,}|[0-9]?[1-9])$").any()
@@ -164,9 +183,10 @@ def _split_quickly(text: str, separator: str) -> Grid | None:
     """The same grid from Polars, or None if the quoting is too loose for it."""
     if separator == " " or f'{separator} "' in text or text.count('"') % 2:
         return None
-    head = list(_reader(_lines(text[:HEAD]), separator))
+    start = text[: text.find("\n", HEAD) + 1 or None]
+    head = list(_reader(_lines(start), separator))
     width = max(map(len, head))
-    if not 0 < width * len(head) < MAX_CELLS_PER_CHARACTER * HEAD:
+    if not 0 < width * len(head) < MAX_CELLS_PER_CHARACTER * len(start):
         return None
     raw = text.encode()
     try:
@@ -175,7 +195,7 @@ def _split_quickly(text: str, separator: str) -> Grid | None:
         )
     except pl.exceptions.PolarsError:
         return None
-    lines = pl.read_lines(raw).to_series()
+    lines = pl.Series([text.removesuffix("\n")]).str.split("\n").explode()
     starts = pl.int_range(1, cells.height + 1, eager=True)
     if len(lines) != cells.height:
         breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from offbeat.reading.cells import RawTable
 from offbeat.reading.names import date_part, distinct_names, is_count
 from offbeat.reading.numbers import MISSING, NUMBER
 from offbeat.reading.totals import is_total
+from offbeat.reading.wide import FEWEST_DATES
 
 Row = tuple[str | None, ...]
 
@@ -23,8 +24,10 @@ _DATE = (
 )
 _VALUE = rf"^(?:{NUMBER}|{_DATE}|[0-9][0-9\s.,]*[%€]?)$"
 _PERIOD = r"(19|20)\d\d([-/]\d\d?){0,2}|\d\d?/\d\d?/\d{2,4}"
+_WHOLE_DATE = rf"(?!(?:{NUMBER})$)(?:{_DATE}).*|(?:19|20)\d\d(?:[01]\d[0-3]\d)?"
 _UNIT = r"\(.*\)|\[.*\]|\W+"
 _COMMENT = r"^(?:#(?:$|[ #=-])|```)"
+_CELLS_AT_ONCE = 2000
 _NEAR = 30
 """How many rows from a table its header and titles are looked for."""
 
@@ -110,7 +113,9 @@ def _starts(rows: _Rows) -> Iterator[tuple[int, int | None, int]]:
         header = _header(rows, top, end)
         if top == 0:
             yield 0, header, end if header is None else header + 1
-        elif header is not None and _starts_another(rows, top, header, end):
+        elif header is None or _are_measures(rows[header - 1], rows[header], rows[end]):
+            continue
+        elif _starts_another(rows, top, header, end):
             title = next((row for row in range(top, header) if rows.after_break[row] or rows.is_comment[row]), top)
             yield title, header, header + 1
 
@@ -118,10 +123,14 @@ def _starts(rows: _Rows) -> Iterator[tuple[int, int | None, int]]:
 def _wordy(rows: _Rows) -> np.ndarray:
     """Which rows are comments or hold no value. Each column is asked only about the rows still in doubt."""
     doubtful = np.arange(len(rows.filled))
-    for column in rows.grid.cells:
-        if len(doubtful):
-            cells = column if len(doubtful) == len(column) else column.gather(doubtful)
-            doubtful = doubtful[~cells.str.contains(_VALUE).fill_null(False).to_numpy()]
+    columns = rows.grid.cells.get_columns()
+    while columns and len(doubtful):
+        # Compiling the pattern costs as much as matching it thousands of times, so short columns are asked together.
+        count = max(1, _CELLS_AT_ONCE // len(doubtful))
+        asked, columns = columns[:count], columns[count:]
+        cells = pl.concat(column if len(doubtful) == len(column) else column[doubtful] for column in asked)
+        has_value = cells.str.contains(_VALUE).fill_null(False).to_numpy().reshape(len(asked), -1)
+        doubtful = doubtful[~has_value.any(axis=0)]
     wordy = rows.is_comment.copy()
     wordy[doubtful] = True
     return wordy
@@ -141,6 +150,8 @@ def _header(rows: _Rows, top: int, end: int) -> int | None:
         names = _names(rows[row])
         return sum(cell in names for cell in rows[row]), sum(map(_is_familiar, names)), row
 
+    if _holds_dates(below, rows[end + 1]):
+        return end
     fitting = list(filter(fits, range(max(top, end - _NEAR), end)))
     fitting = [row for row in fitting if not rows.is_comment[row]] or fitting
     if not fitting:
@@ -161,6 +172,14 @@ def _is_familiar(name: str) -> bool:
 
 def _names_over_values(row: Row, below: Row) -> set[str]:
     return _names(tuple(cell for cell, under in zip(row, below, strict=True) if is_value(under)))
+
+
+def _holds_dates(row: Row, below: Row) -> bool:
+    """Whether a row is a header of dates: most of its values are dates, and stand over none."""
+    is_date = re.compile(_WHOLE_DATE).fullmatch
+    pairs = [(cell, under) for cell, under in zip(row[:_NEAR], below[:_NEAR], strict=True) if is_value(cell)]
+    dates = sum(bool(is_date(cell or "")) and not is_date(under or "") for cell, under in pairs)
+    return dates >= FEWEST_DATES and dates > 0.7 * len(pairs) and not any(map(is_date, filter(None, below[-2:])))
 
 
 def _holds_names(row: Row, below: Row) -> bool:
@@ -206,7 +225,12 @@ def _body(rows: _Rows, first: int, end: int) -> np.ndarray:
 def _table(rows: _Rows, header: int | None, body: np.ndarray) -> RawTable:
     grid = rows.grid
     names: list[str | None] = [None] * grid.cells.width if header is None else list(rows[header])
-    if header is not None and len(body) > 1 and _are_units(rows[body[0]], rows[body[1]]):
+    if header is not None and len(body) > 1 and _are_measures(rows[header], rows[body[0]], rows[body[1]]):
+        # A date is written once, over the first of its measures.
+        dates = accumulate([name or "" for name in names], lambda last, name: name or last)
+        names = [" ".join(filter(None, pair)) for pair in zip(dates, rows[body[0]], strict=True)]
+        body = body[1:]
+    elif header is not None and len(body) > 1 and _are_units(rows[body[0]], rows[body[1]]):
         names, body = [name or cell for name, cell in zip(names, rows[body[0]], strict=True)], body[1:]
     if header is not None and len(body) > 1:
         # Adobe leaves the time's header empty and names it in the row of totals.
@@ -220,6 +244,12 @@ def _table(rows: _Rows, header: int | None, body: np.ndarray) -> RawTable:
     names = [name or ("index" if place == 0 and header is not None else "") for place, (name, _) in enumerate(kept)]
     frame = pl.DataFrame([column.alias(name) for name, (_, column) in zip(distinct_names(names), kept, strict=True)])
     return RawTable(frame, lines, separator=grid.separator, problem=problem)
+
+
+def _are_measures(header: Row, row: Row, below: Row) -> bool:
+    """Whether the row under a header of dates names what was measured on each, as in Clicks, CTR, Clicks, CTR."""
+    names = [cell for cell in row if cell and not re.fullmatch(MISSING, cell)]
+    return 0 < len(set(names)) <= len(names) - 2 and not any(map(is_value, row)) and _holds_dates(header, below)
 
 
 def _are_units(row: Row, below: Row) -> bool:

@@ -23,10 +23,15 @@ _UNITS = {
 }
 _UNIT_OF = {word: unit for unit, words in _UNITS.items() for word in words.split("|")}
 _ORDINAL = r"n|nth|index|índice|indice|ter|te|nº|[eé]n[eé]simo|ennesim[oa]|n?i?ème|第|目|thứ|ke|й|я"
-_FILLER = rf"{_ORDINAL}|ga|of|the|iso|utc|number|num|no|nr|de|del|do|da|du|la|der|des|event|start|end|y+m*d*h*m*"
+_FILLER = (
+    rf"{_ORDINAL}|ga|of|the|iso|utc|number|num|no|nr|de|del|do|da|du|la|der|des|event|y+m*d*h*m*"
+    r"|start(ing)?|beginning|commencing|end(ing|ed)?"
+)
+_END = r"end(s|ed|ing)?|stop|to|until|through|(berichts|wochen)?ende|enddatum|bis|fin|fim|fine|término|einde|hasta"
 _ID = r"ids?|[ug]uid|sku|isbn|ean|zip|(zip|post)?code|version|(user|client|customer|account|campaign|page|order)id"
 _ROW_NUMBER = r"|#|index|level_\d+|unnamed: \d+|__index_level_\d+__|\.\.\.1|row|row[ _]?(nr|num|number)|no\.?|nr\.?"
 _ENGLISH_COUNTS = r"clicks|impr|impressions|sessions|users|visits|visitors|views|pageviews|reach|orders|count"
+_AMOUNTS = r"followers?|subscribers|fans|likes|shares|plays|downloads|installs|volume|traffic|revenue|sales|spend|cost"
 _CONTINENTAL_COUNTS = (
     r"klicks|impressionen|sitzungen|nutzer|besuche|besucher|(seiten)?aufrufe|clics|impresiones|sesiones|usu[aá]rios"
     r"|visitas|cliques|impressões|sessões|utilizadores|visualizações|clic|impressioni|sessioni|utenti|visualizzazioni"
@@ -68,6 +73,16 @@ def is_offset(name: str) -> bool:
     return date_part(name) is not None and any(re.fullmatch(_ORDINAL, word) for word in _words(name))
 
 
+def is_end(name: str) -> bool:
+    """Whether a column of dates is named like "Week ending", "W/E" or "Reporting ends"."""
+    return name.lower() == "w/e" or any(re.fullmatch(_END, word) for word in _words(name))
+
+
+def is_stamp(name: str) -> bool:
+    """Whether a name is like "first_touch_timestamp" or "created_at"."""
+    return _words(name)[-1:] in (["timestamp"], ["at"], ["epoch"])
+
+
 def is_id(name: str) -> bool:
     words = _words(name)
     return bool(words) and (words[0] == "id" or re.fullmatch(_ID, words[-1]) is not None)
@@ -81,6 +96,11 @@ def is_count(name: str, *, continental: bool = False) -> bool:
     return not is_ratio and any(re.fullmatch(counts, word) for word in words[:1] + words[-1:])
 
 
+def is_amount(name: str) -> bool:
+    """Whether a column is named as something that is counted or paid, and so holds no codes."""
+    return is_count(name) or any(re.fullmatch(_AMOUNTS, word) for word in _words(name))
+
+
 def metric_columns(frame: pl.DataFrame) -> list[str]:
     """The numeric columns that are not named as ids, parts of a date or the index of a saved dataframe.
 
@@ -92,7 +112,11 @@ def metric_columns(frame: pl.DataFrame) -> list[str]:
 
 @lru_cache(maxsize=1024)
 def is_metric(name: str) -> bool:
-    return not (is_id(name) or date_part(name) or re.fullmatch(_ROW_NUMBER, name.lower()))
+    return not (is_id(name) or date_part(name) or is_row_number(name))
+
+
+def is_row_number(name: str) -> bool:
+    return re.fullmatch(_ROW_NUMBER, name.lower()) is not None
 
 
 def distinct_names(names: Sequence[str | None]) -> list[str]:

@@ -2,27 +2,28 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from unicodedata import normalize
 
 import polars as pl
 
 from offbeat.reading.cells import Parsed, quoted, sample
-from offbeat.reading.names import is_count
+from offbeat.reading.names import is_amount, is_count
 
 # These patterns are run by Python on samples and by Polars on whole columns, so they keep to what both understand.
 MISSING = (
     r"(?i:[-–—−.?]*%?|n/?a|n\.a\.|n/d|k\.a\.|nan%?|nat|null|none|nil|<na>|\\n|0000-00-00|undefined|missing|no data"
-    r"|\(not set\)|\(other\)|#[a-z/0]{2,9}[!?]|#n/[ad]|#nv)"
+    r"|\(not set\)|\(other\)|#[a-z/0]{2,9}[!?]|#n/[ad]|#nv|not rank(?:ed|ing)|unranked|not in top [0-9]+)"
 )
-_CURRENCY = (
+CURRENCY = (
     r"[A-Z]{0,3}[$¢£¥฿₠-₿]|[Kk]r\.?|zł|Kč|Ft|lei|Rp\.?|Rs\.?|RM|TL|руб\.?|грн|лв\.|円|元|원|đ|S/|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD"
     r"|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|TRY|RUB|UAH|INR|PKR|BDT|IDR|MYR|SGD|HKD|TWD|KRW|THB|VND|PHP|BRL|MXN|ARS|CLP|COP"
     r"|PEN|ZAR|NGN|KES|EGP|MAD|AED|SAR|ILS|RSD|BGN|LKR|NPR|QAR|KZT"
 )
 _DIGITS = r"(?:[0-9]{1,3}(?:[ '’.,][0-9]{2,3})*[ '’.,][0-9]{3}|[0-9]+)(?:[.,][0-9]*)?|[.,][0-9]+"
 _AMOUNT = (
-    rf"[<>]? ?[-+−–(]?(?:(?:{_CURRENCY}|%) ?)?[-−]?(?:{_DIGITS})(?:[eE][-+]?[0-9]+|[kKM])?"
-    rf"(?: ?\u200f?(?:{_CURRENCY}|%|未満))?\)?"
+    rf"[<>]? ?[-+−–(]?(?:(?:{CURRENCY}|%) ?)?[-−]?(?:{_DIGITS})(?:[eE][-+]?[0-9]+|[kKM])?"
+    rf"(?: ?\u200f?(?:{CURRENCY}|%|未満))?\)?"
 )
 _CLOCK = r"<?[0-9]+:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?"
 _SECONDS = {"days?|d": 86400, "hours?|hrs?|h|Std": 3600, "minutes?|mins?|Min|m": 60, "seconds?|secs?|Sek|s": 1}
@@ -31,6 +32,8 @@ _AMOUNT_OF = r"[0-9]+(?:\.[0-9]+)? ?"
 _SPAN = rf"(?:(?:{_AMOUNT_OF}(?:{'|'.join(_SECONDS)})\.? ?){{2,4}}|{_AMOUNT_OF}(?:min|Min|Sek|sec|[hms])\.?)"
 NUMBER = rf"(?:{_AMOUNT}|{_CLOCK}|{_SPAN}|[-+]?(?i:inf|infinity))"
 
+_MOST_SIZES = 10
+_SIZE_STEP = 1.3
 _PADDING = " \t\r\n'\u200e\u200f"
 _WRITTEN_WITH = {
     mark: rf"^(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{2,3}})*[{group}][0-9]{{3}})(?:[{mark}][0-9]*)?(?:[eE].+)?$"
@@ -46,6 +49,43 @@ def mostly_numbers(cells: list[str]) -> bool:
     is_number = re.compile(NUMBER).fullmatch
     count = sum(len(cell) < 60 and is_number(normalize("NFKC", cell).strip(_PADDING)) is not None for cell in cells)
     return 2 * count > len(cells)
+
+
+def are_codes(text: pl.Series, cells: list[str]) -> bool:
+    """Whether a column in figures holds labels: codes such as 00123, phone numbers, or races of 5K and 10K.
+
+    `cells` is a sample of those that hold something.
+    """
+    if is_amount(text.name):
+        return False
+    joined = "\n".join(cells)
+    if re.search(r"(?m)^\+[0-9][0-9 ]{8,}$", joined) and not re.search(r"(?m)^[-−]|[.,]", joined):
+        return True
+    if re.search("[kKM]", joined) and _are_sizes(cells):
+        return True
+    # Any one cell with a leading zero would fall together with another label, so all are looked at.
+    return not re.search("[.,]", joined) and bool(text.cast(pl.String).str.contains(r"^\s*0[0-9]+\s*$").any())
+
+
+def _are_sizes(cells: list[str]) -> bool:
+    """Rounded amounts have a decimal, as 1.2K has, or lie close together. Sizes are a few values, far apart."""
+    found = [re.fullmatch(r"([0-9]+|[0-9]{2}\.[0-9]+)([kKM])", cell) for cell in set(cells) if re.match(NUMBER, cell)]
+    sizes = sorted(float(each[1]) * (1000 if each[2] == "M" else 1) for each in found if each)
+    apart = [larger > _SIZE_STEP * smaller for smaller, larger in pairwise(sizes)]
+    return 0 < len(sizes) == len(found) <= _MOST_SIZES and 2 * sum(apart) >= len(apart)
+
+
+def unit_of(cells: list[str]) -> str | None:
+    """The one unit that most of these cells are written with, if there is one. A plain 0 has any unit."""
+    if not re.search(r"[^-0-9.,\n]", "\n".join(cells)):
+        return None
+    units = []
+    for cell in filter(lambda cell: cell != "0", cells):
+        cell = normalize("NFKC", cell).strip(_PADDING)
+        sign = re.search(f"{CURRENCY}|%", cell) if re.fullmatch(_AMOUNT, cell) else None
+        units.append(sign[0] if sign else "s" if re.fullmatch(f"{_CLOCK}|{_SPAN}", cell) else None)
+    written = set(units) - {None}
+    return written.pop() if len(written) == 1 and 2 * units.count(None) < len(units) else None
 
 
 def parse_numbers(text: pl.Series, others: Iterable[pl.Series], separator: str, decimal: str | None) -> Parsed:

@@ -7,20 +7,27 @@ import re
 import sys
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
+from unicodedata import normalize
 from urllib.parse import unquote
 
 from offbeat.errors import InputError
-
-Source = str | os.PathLike[str] | IO[Any]
+from offbeat.reading.redaction import hide_secrets
 
 MAX_UNPACKED = 10**9
 _MAX_NESTING = 3
+_UTF8_NAME = 0x800
+"""The flag of a zip entry whose name is in UTF-8."""
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ": "lzma"}
-_DATA_FILE = r"(?i)\.(csv|tsv|tab|txt|parquet|pq|json|jsonl|ndjson|xlsx|xlsm|xls|gz|bz2|xz|zip)$|^part-[^.]*$"
+_ENDING = r"\.(csv|tsv|tab|txt|parquet|pq|json|jsonl|ndjson|xlsx|xlsm|xls|gz|bz2|xz|zip|sqlite3?|db|duckdb)"
+_LOG = r"[._-]log([-._][\d_-]+)?"
+"""As in access.log, access_log, access.log.2 and access.log-20250106."""
+_DATA_FILE = rf"(?i)({_ENDING}|{_LOG})$|^part-[^.]*$"
+_SYSTEM_FILE = r"(?i)thumbs\.db|desktop\.ini|.*\.(crc|wal)|.*-(wal|shm|journal)"
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,12 @@ class File:
     data: bytes | Path
     partition: dict[str, str | None] = field(default_factory=dict)
     """The columns that folders such as `country=IE` stand for."""
+    archive: str | None = None
+    """The name of the zip file that holds it."""
+    is_data: bool = True
+    """False for a picture or the like, which is named in a note and not read."""
+    encoding: str | None = None
+    """Set for an open file that gave text, which is already decoded."""
 
     def open(self) -> IO[bytes]:
         return io.BytesIO(self.data) if isinstance(self.data, bytes) else self.data.open("rb")
@@ -39,33 +52,93 @@ class File:
         with self.open() as stream:
             return stream.read(size)
 
+    def starts_like_data(self) -> bool:
+        """Whether its first lines hold dates or numbers between separators."""
+        return len(re.findall(rb"(?m)\d\"?[,;\t]\"?\d", self.read(2000).replace(b"\0", b""))) > 2
+
     @property
     def size(self) -> int:
         return len(self.data) if isinstance(self.data, bytes) else self.data.stat().st_size
 
 
-def source_name(source: Source) -> str:
+def is_file(source: object) -> bool:
+    """Whether this is a path or an open file."""
+    return isinstance(source, str | os.PathLike) or callable(getattr(source, "read", None))
+
+
+def may_be_path(item: object) -> bool:
+    """Whether an item of a list is a file, exists, or is written like the name of a data file or a pattern."""
+    if not isinstance(item, str):
+        return True
+    return bool(re.search(_DATA_FILE + r"|\*", item)) or (bool(item.strip("./")) and os.path.exists(item))  # noqa: PTH110
+
+
+def is_side_file(name: str) -> bool:
+    """Whether one of several files may well be no table, as a read-me, a picture or an error log."""
+    is_text = re.search(rf"(?i)(\.txt|{_LOG})({_ENDING})?$", name) is not None
+    return (is_text and "access" not in name.lower()) or (bool(PurePosixPath(name).suffix) and not _is_data(name))
+
+
+def without_endings(name: str) -> str:
+    """A path with no .zip, .csv.gz or .log.2 at the end of its parts."""
+    return re.sub(rf"(?i)(?<=[^/])({_ENDING}|{_LOG})+(?=/|$)", "", name)
+
+
+def source_name(source: Any) -> str:
+    if isinstance(source, list | tuple):
+        names = [name or f"file {place}" for place, name in enumerate(map(source_name, source), 1)]
+        return ", ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1:,} more"
     if isinstance(source, str | os.PathLike):
-        return "standard input" if source == "-" else Path(source).name or os.fspath(source)
+        text = os.fspath(source)
+        if "://" in text:
+            return hide_secrets(text)
+        return "standard input" if source == "-" else Path(_shown(text)).name or text
     name = getattr(source, "name", "")
     return Path(name).name if isinstance(name, str) else ""
 
 
-def find_files(source: Source) -> list[File]:
-    """The files that a source stands for. Those in a folder or pattern have names; a single one has none."""
+def find_files(source: Any) -> list[File]:
+    """The files that a source stands for. Those in a list, folder or pattern have names; a single one has none."""
+    if not isinstance(source, list | tuple):
+        return _files_of(source)
+    if len(source) < 2:
+        if not source:
+            raise InputError("The list of files is empty. Name at least one.")
+        return _files_of(source[0])
+    # A shell that expands a pattern hands over its matches one by one, and they are to be read as the pattern is.
+    files = list(
+        {
+            id(file) if isinstance(file.data, bytes) else file.data: file for each in source for file in _files_of(each)
+        }.values()
+    )
+    paths = [file.data.parent for file in files if isinstance(file.data, Path)]
+    root = Path(os.path.commonpath(paths)) if len({path.anchor for path in paths}) == 1 else Path()
+    named = []
+    for place, file in enumerate(files, 1):
+        is_inside = isinstance(file.data, Path) and file.data.is_relative_to(root)
+        name = Path(str(file.data)).relative_to(root).as_posix() if is_inside else f"file {place}"
+        named.append(replace(file, name=name, partition=_partition(name) | file.partition))
+    return named
+
+
+def _shown(text: str) -> str:
+    """A name as messages give it. What is no file may be a database's address, mistyped."""
+    return text if os.path.exists(text) else hide_secrets(text)  # noqa: PTH110 (never raises)
+
+
+def _files_of(source: Any) -> list[File]:
+    if not is_file(source):
+        raise InputError(f"A {type(source).__name__} is not a file or a database. Name one, or leave out `sql=`.")
     if not isinstance(source, str | os.PathLike) or source == "-":
         stream = sys.stdin if isinstance(source, str) else source
         if stream is None:
             raise InputError("Standard input is closed. Name a file instead.")
         content = (getattr(stream, "buffer", stream) if stream is sys.stdin else stream).read()
-        # Text is already decoded, and the byte-order mark keeps it from being guessed at again.
-        return [File("", content.encode("utf-8-sig") if isinstance(content, str) else bytes(content))]
+        return [File("", content.encode(), encoding="utf-8") if isinstance(content, str) else File("", bytes(content))]
     text = os.fspath(source)
-    if re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+://", text):
-        raise InputError(f"{text!r} is a URL, and offbeat never uses the network. Download the file and name the copy.")
-    path = Path(text) if Path(text).exists() else Path(os.path.expanduser(text))  # noqa: PTH111 (never raises)
+    path = Path(text) if os.path.exists(text) else Path(os.path.expanduser(text))  # noqa: PTH110, PTH111 (never raise)
     if text and path.is_dir():
-        root, paths = path, _data_files(path)
+        root, paths = path, _visible_files(path)
     elif text and path.exists():
         # A pipe can be read only once.
         return [File("", path.absolute() if path.is_file() else path.read_bytes())]
@@ -74,14 +147,18 @@ def find_files(source: Source) -> list[File]:
         pattern = os.fspath(path.relative_to(root))
         paths = [root / found for found in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
         if not paths:
-            raise InputError(f"There is no file {text!r}. Check the name and the folder.")
+            raise InputError(f"There is no file {_shown(text)!r}. Check the name and the folder.")
         # As in a shell's logs/*, which also matches Spark's _SUCCESS and the folders of a partitioned table.
-        paths = [file for found in paths for file in (_data_files(found) if found.is_dir() else [found])]
-        paths = [found for found in paths if _is_data(found.name)] or paths
-    names = {found.relative_to(root).as_posix(): found for found in sorted(paths) if found.is_file()}
-    if not names:
-        raise InputError(f"There are no CSV, Parquet, JSON or Excel files in {text!r}.")
-    return [File(name, found.absolute(), _partition(name)) for name, found in names.items()]
+        paths = [file for found in paths for file in (_visible_files(found) if found.is_dir() else [found])]
+        paths = [found for found in paths if not _is_hidden(found.name)] or paths
+    names = {found.relative_to(root).as_posix(): found for found in sorted(paths) if not found.is_dir()}
+    data = {name for name in names if _is_data(name)} or ({*names} if not path.is_dir() else set())
+    if not data:
+        raise InputError(f"There are no CSV, Parquet, JSON, Excel, log or database files in {text!r}.")
+    return [
+        File(name, found.absolute(), _partition(name), is_data=name in data and not found.is_fifo())
+        for name, found in names.items()
+    ]
 
 
 def unpack(file: File) -> list[File]:
@@ -114,9 +191,12 @@ def unpack(file: File) -> list[File]:
                 if "[Content_Types].xml" in archive.namelist():
                     yield file
                     return
-                for entry in filter(lambda entry: _is_data(entry.filename), archive.infolist()):
-                    name = f"{file.name}/{entry.filename}".lstrip("/")
-                    yield from opened(File(name, read_entry(archive, entry), _partition(name)), depth + 1)
+                for entry in archive.infolist():
+                    name = f"{file.name}/{_entry_name(entry)}".lstrip("/")
+                    if entry.is_dir() or _is_hidden(entry.filename):
+                        continue
+                    content = read_entry(archive, entry) if _is_data(name) else b""
+                    yield from opened(File(name, content, _partition(name), file.name, _is_data(name)), depth + 1)
 
     return list(opened(file, 0))
 
@@ -127,15 +207,29 @@ def read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
         return stream.read(entry.file_size + 1)
 
 
-def _data_files(folder: Path) -> list[Path]:
-    return [found for found in folder.rglob("*") if _is_data(found.relative_to(folder).as_posix())]
+def _entry_name(entry: zipfile.ZipInfo) -> str:
+    """Many programs write names in UTF-8 without saying so, and Python then reads them as code page 437."""
+    name = entry.filename
+    if not entry.flag_bits & _UTF8_NAME:
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    return normalize("NFC", name)
+
+
+def _visible_files(folder: Path) -> list[Path]:
+    return [found for found in folder.rglob("*") if not _is_hidden(found.relative_to(folder).as_posix())]
+
+
+def _is_hidden(name: str) -> bool:
+    """Whether a file is a program's own, as checksums, Spark's _SUCCESS and Excel's ~$ locks are."""
+    path = PurePosixPath(name)
+    is_own = any(part.startswith((".", "_", "~$")) and "=" not in part for part in path.parts)
+    is_users = path.name.startswith("_") and _is_data(name) and not re.search(r"(^|/)[._][^/]*/", name)
+    return (is_own and not is_users) or re.fullmatch(_SYSTEM_FILE, path.name) is not None
 
 
 def _is_data(name: str) -> bool:
-    """Whether a file is worth reading: not a picture, a checksum, Spark's _SUCCESS or Excel's ~$ lock."""
-    path = PurePosixPath(name)
-    hidden = any(part.startswith((".", "_", "~$")) and "=" not in part for part in path.parts)
-    return not hidden and re.search(_DATA_FILE, path.name) is not None
+    return re.search(_DATA_FILE, PurePosixPath(name).name) is not None
 
 
 def _partition(name: str) -> dict[str, str | None]:

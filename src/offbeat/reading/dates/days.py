@@ -21,6 +21,8 @@ _FILLERS = (
     r"de|del|den|du|of|the|at|um|à|às|st|nd|rd|th|er|o|g|gada|г|р|week|semana|semaine|woche|vom|from|feira"
     r"|ngày|năm|thứ|cn|hai|ba|tư|sáu|bảy|chủ|nhật|[年月日火水木金土曜년월일화수목금토요]+|日?[周週星].*"
 )
+RANGE = r"\s(?:[-–~]|to)\s(?=.*\d)|(?<=\d{4}-\d\d-\d\d)[,/](?=\d{4}-)"
+"""What stands between the first and the last day of a range."""
 _WORD = r"[^\d\s.,،/'’()\-]+"
 _WRITTEN_DAY = (
     r"(?<!\d)(?:(?:19|20)\d{6}|\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?\.? (?:de )?\w+\.? (?:de )?\d{4}"
@@ -70,6 +72,17 @@ def days_in(text: str) -> list[date]:
 def month_numbers(texts: Sequence[str]) -> list[int | None]:
     """The months that names such as "March" or "mars" stand for."""
     return [day.month if day else None for day in read_days([f"{text} 2000" for text in texts])[0]]
+
+
+def weekday_numbers(texts: Sequence[str]) -> list[int | None]:
+    """The weekday that each text names beside its month, from 1 for Monday."""
+    words = [re.findall(_WORD, _normal(text)) for text in texts]
+    known = _known_words({word for own in words for word in own})
+    return [next((-known[word] for word in own if known.get(word, 0) < 0), None) for own in words]
+
+
+def first_of_range(text: str) -> str:
+    return re.split(RANGE, text, maxsplit=1)[0]
 
 
 def _readings(texts: Sequence[str]) -> dict[str, Days]:
@@ -130,25 +143,19 @@ def _normal(text: str) -> str:
     """Lower case, with a range cut down to its first day."""
     # Turkish İ leaves a loose dot, and Hebrew joins "in" to the month.
     text = re.sub("[\u0307\u200e\u200f]|(?<=[0-9] )ב", "", unicodedata.normalize("NFKC", text).lower()).strip()
-    text = re.sub(r"(?<=\d{4}-\d\d-\d\d)[,/]\d{4}-.*| (?:[-–~]|to) .*\d.*", "", text)
+    text = first_of_range(text)
     # Vietnamese numbers its weekdays as well as its months.
     return re.sub(r"(?:thg|tháng) ?(\d+)", r"M\1 ", re.sub(r"^thứ? \d,", "", text))
 
 
 def _without_words(texts: list[str]) -> list[str]:
-    """Drop weekdays and fillers and write month names as M1 to M12, in the language that knows the most words."""
+    """Drop weekdays and fillers, and write month names as M1 to M12."""
     found = {word for text in texts if might_be_day(text) for word in re.findall(_WORD, text)}
-    words = {word for word in found if not re.fullmatch(f"{_FILLERS}|[qwM]", word)}
-    best: dict[str, int] = {}
-    for language in _LANGUAGES.split():
-        if len(best) == len(words) or len(words) > 40:
-            break
-        known = {word: month for word in words if (month := _vocabulary(language).get(word)) is not None}
-        best = max(best, known, key=len)
+    best = _known_words(found)
 
     def replace(text: str) -> str:
         # The last one, because "mar" is also Tuesday in Spanish and French.
-        month = next((word for word in reversed(list(re.finditer(_WORD, text))) if best.get(word[0])), None)
+        month = next((word for word in reversed(list(re.finditer(_WORD, text))) if best.get(word[0], 0) > 0), None)
         if month:
             text = f"{text[: month.start()]} M{best[month[0]]} {text[month.end() :]}"
         return re.sub(_WORD, lambda word: " " if word[0] in best or re.fullmatch(_FILLERS, word[0]) else word[0], text)
@@ -156,9 +163,21 @@ def _without_words(texts: list[str]) -> list[str]:
     return [replace(text) for text in texts] if found else texts
 
 
+def _known_words(found: set[str]) -> dict[str, int]:
+    """The months and weekdays among these words, in the language that knows the most of them."""
+    words = {word for word in found if not re.fullmatch(f"{_FILLERS}|[qwM]", word)}
+    best: dict[str, int] = {}
+    for language in _LANGUAGES.split():
+        if len(best) == len(words) or len(words) > 40:
+            break
+        known = {word: number for word in words if (number := _vocabulary(language).get(word)) is not None}
+        best = max(best, known, key=len)
+    return best
+
+
 @cache
 def _vocabulary(language: str) -> dict[str, int]:
-    """A language's months by number, and its weekdays as 0, whole and cut short."""
+    """A language's months by number, and its weekdays as -1 to -7, whole and cut short."""
     words: dict[str, int] = {}
     for name, month in _calendar_names(language):
         for word in re.findall(_WORD, _normal(name)):
@@ -170,15 +189,17 @@ def _vocabulary(language: str) -> dict[str, int]:
 def _calendar_names(language: str) -> Iterator[tuple[str, int]]:
     # English is the commonest by far, and loading any locale takes longer than reading a small file.
     if language == "en":
-        yield from ((name, 0) for name in _ENGLISH_DAYS.split())
+        yield from ((name, -day) for day, name in enumerate(_ENGLISH_DAYS.split(), 1))
         yield from ((name, month) for month, name in enumerate(_ENGLISH_MONTHS.split(), 1))
         return
     from babel import Locale
 
     locale = Locale(language)
-    for kind, names in ((0, locale.days), (1, locale.months)):
+    for kind, names in ((-1, locale.days), (1, locale.months)):
         for width, context in product(("wide", "abbreviated"), ("format", "stand-alone")):
-            yield from ((name, kind * number) for number, name in names[context][width].items())
+            yield from (
+                (name, kind * number) for number, (_, name) in enumerate(sorted(names[context][width].items()), 1)
+            )
     if language == "de":
         yield "Mrz", 3  # As Excel writes it.
 

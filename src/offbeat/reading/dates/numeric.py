@@ -1,15 +1,16 @@
 """Times that are held as numbers: 20240205, 202402, offsets from a start date, and parts in separate columns."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 
 import polars as pl
 
-from offbeat.reading.cells import is_text, sample
+from offbeat.reading.cells import Parsed, is_text, sample
 from offbeat.reading.dates.days import days_in, month_numbers
 from offbeat.reading.dates.times import CLOCK, dates_if_possible, time_of_day
-from offbeat.reading.names import date_part, is_clock, is_metric, is_offset, time_unit
+from offbeat.reading.dates.weeks import numbered_weeks
+from offbeat.reading.names import date_part, is_clock, is_metric, is_offset, is_stamp, time_unit
 
 _STEPS = {"minute": ("m", 1 / 1440), "hour": ("h", 1 / 24), "day": ("d", 1), "week": ("w", 7), "month": ("mo", 30.4)}
 _EXCEL_1970 = 25569
@@ -34,12 +35,12 @@ def numbers_as_times(numbers: pl.Series, above: str, *, padded: bool, first: boo
         span = days_in(" ".join(re.findall(r"\b\d{8}\b", above)))[-2:] or days_in(above)[-2:]
         return _from_start(numbers, min(span), max(span), unit if said else None) if span else None
     named = chosen or date_part(name) is not None or is_clock(name)
-    for digits in (6, 8, 10, 12, 14):
+    for digits in (8, 10, 12, 14) if unit == "week" else (6, 8, 10, 12, 14):
         if 1970 <= middle / 10 ** (digits - 4) < 2100 and (named or unit or digits > 6) and middle.is_integer():
             # A metric can stray into this range, but then most of its values are no dates.
-            fitting = _from_digits(sample(numbers).drop_nulls(), digits, unit).is_not_null()
+            fitting = _from_digits(sample(numbers).drop_nulls(), digits).is_not_null()
             if fitting.sum() > 0.8 * len(fitting) and (named or len(seen) > 2):
-                return _from_digits(numbers, digits, unit)
+                return _from_digits(numbers, digits)
     # A spreadsheet's serial numbers for days are known by their name, or by running on from one day to the next.
     running = (
         len(seen) > 6
@@ -49,14 +50,18 @@ def numbers_as_times(numbers: pl.Series, above: str, *, padded: bool, first: boo
     )
     if _EXCEL_1970 <= low <= high < 73000 and (chosen or date_part(name) or running):
         return _from_epoch(((numbers.cast(pl.Float64) - _EXCEL_1970) * 86400).round(), 1e6)
-    if chosen or date_part(name) or is_clock(name):
-        for per_second in (1, 1e3, 1e6, 1e9):
-            if 6e8 < low / per_second <= high / per_second < 4e9:
-                return _from_epoch(numbers, 1e6 / per_second)
+    if (per_second := epoch_unit(seen)) and (named or is_stamp(name)):
+        return _from_epoch(numbers, 1e6 / per_second)
     return None
 
 
-def from_parts(columns: Mapping[str, pl.Series]) -> tuple[pl.Series, list[str]] | None:
+def epoch_unit(numbers: Sequence[float]) -> float | None:
+    """How many of these numbers make a second, if all can be Unix times between 1989 and 2096."""
+    low, high = min(numbers), max(numbers)
+    return next((unit for unit in (1, 1e3, 1e6, 1e9) if 6e8 < low / unit <= high / unit < 4e9), None)
+
+
+def from_parts(columns: Mapping[str, pl.Series], context: str) -> tuple[Parsed, list[str]] | None:
     """Dates from a year column and whichever finer parts stand beside it, with the names of the columns used."""
     named = {date_part(name): column for name, column in reversed(list(columns.items())) if not is_offset(name)}
     parts = {unit: numbers for unit, column in named.items() if unit and (numbers := _part(column, unit)) is not None}
@@ -68,8 +73,10 @@ def from_parts(columns: Mapping[str, pl.Series]) -> tuple[pl.Series, list[str]] 
         if all(unit in parts for unit in units)
     )
     year = parts["year"].cast(pl.String)
+    used, ends, note = [named[unit].name for unit in ("year", *units)], None, None
     if units == ["week"]:
-        dates = _weeks(parts["year"], parts["week"])
+        weeks = numbered_weeks(parts["year"], parts["week"], " and ".join(used), context, columns)
+        dates, ends, note = weeks.values, weeks.ends, weeks.note
     elif units == ["day"]:
         dates = (year + "-" + parts["day"].cast(pl.String)).str.to_date("%Y-%j", strict=False)
     else:
@@ -79,7 +86,7 @@ def from_parts(columns: Mapping[str, pl.Series]) -> tuple[pl.Series, list[str]] 
         dates = text.str.to_date("%Y-%m-%d", strict=False)
     if 2 * dates.count() < len(dates):
         return None
-    return dates, [named[unit].name for unit in ("year", *units)]
+    return Parsed(dates, note=note, ends=ends), used
 
 
 def with_clock(dates: pl.Series, columns: Mapping[str, pl.Series]) -> tuple[pl.Series, str] | None:
@@ -124,25 +131,12 @@ def _from_start(offsets: pl.Series, start: date, end: date, unit: str | None) ->
     return dates_if_possible(pl.select(pl.lit(first).first().dt.offset_by(pl.lit(by))).to_series())
 
 
-def _from_digits(numbers: pl.Series, digits: int, unit: str | None) -> pl.Series:
+def _from_digits(numbers: pl.Series, digits: int) -> pl.Series:
     whole = numbers.cast(pl.Int64, strict=False)
-    if digits == 6 and unit == "week":
-        return _weeks(whole // 100, whole % 100)
     distinct = whole.drop_nulls().unique()
     text = distinct.cast(pl.String) + "00000101000000"[digits:]
     times = dates_if_possible(text.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False))
     return whole.replace_strict(distinct, times, default=None, return_dtype=times.dtype)
-
-
-def _weeks(year: pl.Series, week: pl.Series) -> pl.Series:
-    """The Monday of each ISO week; or, if some week is not in that calendar, Google's: from Sunday or 1 January."""
-    years = year.cast(pl.String)
-    mondays = (years + "-" + week.cast(pl.String) + "-1").str.to_date("%G-%V-%u", strict=False)
-    if not (mondays.is_null() & (week == 53)).any():
-        return mondays
-    new_year = (years + "-1-1").str.to_date("%Y-%m-%d", strict=False)
-    days = (7 * (week.clip(1, 54) - 1) - new_year.dt.weekday() % 7).clip(0)
-    return (new_year.cast(pl.Int64) + days).cast(pl.Date)
 
 
 def _from_epoch(numbers: pl.Series, microseconds: float) -> pl.Series:

@@ -12,6 +12,7 @@ CLOCK = (
     r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
     r"(?:\s?(?P<half>[AaPp])\.?\s?[Mm]\.?)?"
 )
+DAYFIRST_FIX = "Choose with `dayfirst=True` (day first) or `dayfirst=False` (month first)."
 _ZONE = r"\s?(?P<utc>Z|UTC|GMT)?(?:(?P<hours>[-+][0-9]{1,2}):?(?P<minutes>[0-9]{2})?)?(?: [A-Z]{2,5}| \(.*\)|\[.*\])?"
 _STAMP = rf"^(?P<day>.*?)[T\s,]+{CLOCK}{_ZONE}$"
 # Other ways to write a clock, and the usual way that each is turned into.
@@ -55,11 +56,11 @@ def share_of_times(cells: list[str]) -> float:
         return 1
     if not any(might_be_day(re.sub(r"^\d+:\S+|\d:.*", "", cell)) for cell in cells):
         return 0
-    days = [day for day in _split(pl.Series(cells))[0].to_list() if might_be_day(day)]
+    days = [day for day in split_clock(pl.Series(cells))[0].to_list() if might_be_day(day)]
     return sum(day is not None for day in read_days(days)[0]) / len(cells) if days else 0
 
 
-def _split(text: pl.Series) -> tuple[pl.Series, pl.DataFrame | None]:
+def split_clock(text: pl.Series) -> tuple[pl.Series, pl.DataFrame | None]:
     """Each cell's day, and the parts of its clock and zone if any cell has one."""
     for spelling, usual in _CLOCK_SPELLINGS.items():
         if any(re.search(spelling, cell) for cell in sample(text).to_list()):
@@ -75,15 +76,20 @@ def parse_times(text: pl.Series, dayfirst: bool | None, context: str) -> Parsed:
     if (times := _from_iso(text)) is not None:
         return Parsed(times)
     distinct = text.drop_nulls().unique(maintain_order=True)
-    days, stamps = _split(distinct.str.strip_chars())
+    days, stamps = split_clock(distinct.str.strip_chars())
     spellings = days.unique(maintain_order=True)
     read, doubt = read_days(spellings.to_list(), dayfirst, context, monthly=date_part(text.name) == "month")
     times = days.replace_strict(spellings, pl.Series(read, dtype=pl.Date), return_dtype=pl.Date)
-    if stamps is not None:
-        times = _zoned(dates_if_possible(times.cast(pl.Datetime("us")) + time_of_day(stamps)), _offsets(stamps))
+    times = with_times(times, stamps)
     values = text.replace_strict(distinct, times, default=None, return_dtype=times.dtype)
-    fix = "Choose with `dayfirst=True` (day first) or `dayfirst=False` (month first)."
-    return Parsed(values, (f"Column {text.name!r} {doubt}", fix) if doubt else None)
+    return Parsed(values, (f"Column {text.name!r} {doubt}", DAYFIRST_FIX) if doubt else None)
+
+
+def with_times(days: pl.Series, stamps: pl.DataFrame | None) -> pl.Series:
+    """Days put together again with the clocks and zones that `split_clock` took from them."""
+    if stamps is None:
+        return days
+    return zoned(dates_if_possible(days.cast(pl.Datetime("us")) + time_of_day(stamps)), _offsets(stamps))
 
 
 def _from_iso(text: pl.Series) -> pl.Series | None:
@@ -103,7 +109,7 @@ def _from_iso(text: pl.Series) -> pl.Series | None:
     suffixes = text.str.tail(-cut)
     distinct = suffixes.drop_nulls().unique()
     offsets = _offsets(distinct.str.extract_groups(f"^{_ZONE}$").struct.unnest())
-    return None if offsets.has_nulls() else _zoned(dates_if_possible(local), suffixes.replace_strict(distinct, offsets))
+    return None if offsets.has_nulls() else zoned(dates_if_possible(local), suffixes.replace_strict(distinct, offsets))
 
 
 def time_of_day(clocks: pl.DataFrame) -> pl.Series:
@@ -132,7 +138,7 @@ def _offsets(zones: pl.DataFrame) -> pl.Series:
     return (60 * hours + sign * minutes.fill_null(0)).fill_null(0 * zones["utc"].str.len_bytes())
 
 
-def _zoned(local: pl.Series, offsets: pl.Series) -> pl.Series:
+def zoned(local: pl.Series, offsets: pl.Series) -> pl.Series:
     """Put times in a zone whose clocks show what the file shows, else in UTC. Dates stay as they are written."""
     if local.dtype == pl.Date or offsets.count() == 0:
         return local
