@@ -1,22 +1,13 @@
 """The access logs of Nginx and Apache, in the common and the combined format."""
 
-import re
-
 import polars as pl
 
 from offbeat.reading.cells import RawTable
 from offbeat.reading.dates.times import zoned
 
-_LINE = re.compile(rb'(?m)^[^"\n]*\[\d\d/\w{3}/\d{4}(?::\d\d){3} [-+]\d{4}\] "(?:[^"\\\n]|\\.)*" \d{3} [-\d]')
 _STAMP = len("06/Jan/2025:00:00:01 +0000] ")
 _FIELDS = ("start", "request", "reply", "referrer", "gap", "agent", "rest")
 """What lies between a line's quotes: host - user [time] "request" status bytes "referrer" "agent"."""
-
-
-def is_access_log(head: bytes) -> bool:
-    """Whether a good part of a file's first lines are those of an access log."""
-    lines = head.split(b"\n", 50)[:50]
-    return 4 * sum(_LINE.match(line[:2000]) is not None for line in lines) >= max(1, sum(map(bool, lines)))
 
 
 def log_table(data: bytes) -> RawTable:

@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
+from typing import TypeVar
 
 from offbeat.errors import InputError
 from offbeat.reading.cells import Hints, RawTable, Typed, is_text
-from offbeat.reading.grouping import grouped_by
 from offbeat.reading.names import date_part, distinct_names, listing, metric_columns, no_column
 from offbeat.reading.sources import is_side_file
+
+Item = TypeVar("Item")
 
 
 def choose(tables: list[Typed], hints: Hints) -> tuple[list[Typed], dict[str, list[str]]]:
@@ -34,6 +36,13 @@ def choose(tables: list[Typed], hints: Hints) -> tuple[list[Typed], dict[str, li
     used = set(map(id, usable))
     unused["no table of dates or numbers"] = [table.source.file for table in chosen if id(table) not in used]
     return usable, {why: files for why, files in unused.items() if files}
+
+
+def grouped_by(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    groups: dict[Hashable, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
 
 
 def _exports(tables: list[Typed]) -> list[list[Typed]]:

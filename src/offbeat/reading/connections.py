@@ -2,13 +2,12 @@
 
 import re
 from typing import Any
-from urllib.parse import unquote
 
 import polars as pl
 
 from offbeat.errors import InputError
 from offbeat.reading.cells import RawTable
-from offbeat.reading.databases import fetch, library, reason, result_table, rows_of
+from offbeat.reading.databases import check_query, fetch, library, reason, result_table, rows_of
 from offbeat.reading.redaction import hide_secrets
 
 CONNECT_SECONDS = 10
@@ -25,22 +24,6 @@ _TIMEOUTS = {
 """By driver, the arguments that make it give up on a dead server. The URL's own come first."""
 
 
-def is_url(source: object) -> bool:
-    return isinstance(source, str) and re.match(r"[a-zA-Z][\w+.:-]+://", source) is not None
-
-
-def is_connection(source: object) -> bool:
-    """Whether this is a connection of a DB-API driver or DuckDB, or SQLAlchemy's engine, connection or session."""
-    # Asked of the class, because a dataframe has an attribute for each of its columns.
-    return any(hasattr(type(source), method) for method in ("cursor", "raw_connection", "exec_driver_sql", "get_bind"))
-
-
-def as_path(source: Any) -> Any:
-    """The file that a URL such as sqlite:///shop.db names; any other source as it is."""
-    found = isinstance(source, str) and re.fullmatch(r"(?:sqlite|duckdb)(?:\+pysqlite)?:///([^?]+)(?:\?.*)?", source)
-    return unquote(found[1]) if found else source
-
-
 def queried_table(source: Any, sql: str | None) -> RawTable:
     """The result of a query. No error that leaves here holds a secret, or is chained to one that does."""
     url = source if isinstance(source, str) else ""
@@ -48,6 +31,7 @@ def queried_table(source: Any, sql: str | None) -> RawTable:
         raise InputError("This is a URL, and offbeat never uses the network for files. Download it and name the copy.")
     if sql is None:
         raise InputError('Say what to read from the database with `sql=`, as in "select day, orders from daily".')
+    check_query(sql)
     try:
         return result_table(_from_url(url, sql) if url else _from_connection(source, sql))
     except InputError as error:

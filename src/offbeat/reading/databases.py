@@ -30,12 +30,6 @@ _TABLES = {
 }
 
 
-def database_kind(head: bytes) -> str | None:
-    if head.startswith(b"SQLite format 3\0"):
-        return "sqlite"
-    return "duckdb" if head[8:12] == b"DUCK" and b"\0" in head[12:20] else None
-
-
 def check_query(sql: str) -> None:
     """Catch a statement that would write. Where offbeat opens the database, that is read-only as well."""
     bare = re.sub(_QUOTED, lambda found: " " if found[0][0] in "-/" else "_", sql)
@@ -53,6 +47,8 @@ def library(name: str) -> ModuleType:
 
 def database_table(file: File, kind: str, hints: Hints) -> RawTable:
     """The result of the user's query, or the table that they named, or the only one."""
+    if hints.sql is not None:
+        check_query(hints.sql)
     with _on_disk(file) as path:
         driver = import_module("sqlite3") if kind == "sqlite" else library("duckdb")
         try:

@@ -12,17 +12,24 @@ from offbeat.errors import InputError
 from offbeat.reading.cells import Hints, RawTable, Reading, Typed, masked, quoted, renamed
 from offbeat.reading.choice import choose
 from offbeat.reading.columns import slashed_dates, type_table
-from offbeat.reading.connections import as_path, is_connection, is_url, queried_table
-from offbeat.reading.databases import check_query
 from offbeat.reading.dates.days import days_in
 from offbeat.reading.dates.times import dates_if_possible
 from offbeat.reading.formats import tables_in
-from offbeat.reading.grouping import Parts, fitted_together, short_names
 from offbeat.reading.layout import is_value
 from offbeat.reading.merging import merged, side_by_side
 from offbeat.reading.names import listing
 from offbeat.reading.numbers import whole_if_possible
-from offbeat.reading.sources import find_files, is_file, is_side_file, may_be_path, source_name, unpack
+from offbeat.reading.sources import (
+    as_path,
+    find_files,
+    is_connection,
+    is_file,
+    is_side_file,
+    is_url,
+    may_be_path,
+    source_name,
+    unpack,
+)
 from offbeat.reading.wide import unpivoted
 
 _MOST_NOTES = 10
@@ -105,8 +112,6 @@ def read_file(source: Any, **keywords: Unpack[Keywords]) -> Reading:
 
 def _read(source: Any, keywords: Keywords) -> tuple[str, list[_Table]]:
     hints, source = Hints.of(**keywords), as_path(source)
-    if hints.sql is not None:
-        check_query(hints.sql)
     name = "database" if is_connection(source) else source_name(source)
     unused: Unused = {}
     found, hints = _find_tables(source, name, hints, unused), hints.renamed(masked)
@@ -115,9 +120,13 @@ def _read(source: Any, keywords: Keywords) -> tuple[str, list[_Table]]:
     chosen, passed_over = choose([type_table(each, hints, name, dates) for each in found], hints)
     for table in chosen:
         table.check()
-    with _reading(name):
-        groups = fitted_together(list(map(_without_extra_rows, chosen)), is_dated=hints.is_dated)
-    names = short_names(groups) if len(groups) > 1 else [name]
+    groups, names = [list(map(_without_extra_rows, chosen))], [name]
+    if len(chosen) > 1:
+        from offbeat.reading.grouping import fitted_together, short_names
+
+        with _reading(name):
+            groups = fitted_together(groups[0], is_dated=hints.is_dated)
+        names = short_names(groups) if len(groups) > 1 else names
     tables = [_whole(parts, own, hints) for parts, own in zip(groups, names, strict=True)]
     tables[0].notes[:0] = [f"Did not use {listing(files)}: {why}." for why, files in (unused | passed_over).items()]
     return name, tables
@@ -142,6 +151,8 @@ def _reading(name: str) -> Iterator[None]:
 def _find_tables(source: Any, name: str, hints: Hints, unused: Unused) -> list[RawTable]:
     """The tables that have rows. Files that have none are added to `unused`."""
     if is_url(source) or is_connection(source):
+        from offbeat.reading.connections import queried_table
+
         with _reading(name):
             return [queried_table(source, hints.sql)]
     with _reading("" if isinstance(source, list | tuple) else name):
@@ -172,7 +183,7 @@ def _find_tables(source: Any, name: str, hints: Hints, unused: Unused) -> list[R
     return tables
 
 
-def _whole(parts: Parts, name: str, hints: Hints) -> _Table:
+def _whole(parts: list[Typed], name: str, hints: Hints) -> _Table:
     notes = list(dict.fromkeys(note for part in parts for note in part.notes))
     whole = parts[0]
     if len(parts) > 1:

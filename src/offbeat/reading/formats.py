@@ -1,4 +1,7 @@
-"""The tables in one file, by what its first bytes say it is. The name's ending is not trusted."""
+"""The tables in one file, by what its first bytes say it is. The name's ending is not trusted.
+
+Each format but plain text is imported on first use, so that a small CSV file does not wait for it.
+"""
 
 import math
 import re
@@ -9,15 +12,12 @@ import polars.selectors as cs
 
 from offbeat.errors import InputError
 from offbeat.reading import delimited
-from offbeat.reading.access_logs import is_access_log, log_table
 from offbeat.reading.cells import Hints, RawTable
-from offbeat.reading.databases import database_kind, database_table
-from offbeat.reading.json_parsing import is_json, parse_json
-from offbeat.reading.json_tables import json_tables
 from offbeat.reading.nesting import flattened
 from offbeat.reading.sources import File
 
 MANY_ROWS = 200_000
+_LOG_LINE = rb'[^"\n]*\[\d\d/\w{3}/\d{4}(?::\d\d){3} [-+]\d{4}\] "(?:[^"\\\n]|\\.)*" \d{3} [-\d]'
 
 
 def tables_in(file: File, hints: Hints, file_count: int) -> list[RawTable]:
@@ -38,7 +38,9 @@ def tables_in(file: File, hints: Hints, file_count: int) -> list[RawTable]:
 
 def _tables(file: File, hints: Hints, many_rows: float) -> list[RawTable]:
     head = file.read(delimited.HEAD)
-    if kind := database_kind(head):
+    if kind := _database_kind(head):
+        from offbeat.reading.databases import database_table
+
         return [database_table(file, kind, hints)]
     if hints.sql is not None:
         raise InputError("It is not a SQLite or DuckDB database, so it cannot be queried. Leave out `sql=`.")
@@ -48,18 +50,23 @@ def _tables(file: File, hints: Hints, many_rows: float) -> list[RawTable]:
         from offbeat.reading.workbooks import workbook_tables
 
         return list(workbook_tables(file))
-    if is_access_log(head):
+    if _is_access_log(head):
+        from offbeat.reading.access_logs import log_table
+
         return [log_table(file.read())]
     encoding = file.encoding or hints.encoding
-    is_large_text = file.size > delimited.LARGE and not is_json(head.decode("utf-8-sig", "replace"))
+    is_large_text = file.size > delimited.LARGE and not _is_json(head.decode("utf-8-sig", "replace"))
     if is_large_text and (encoding or "utf-8").startswith("utf-8") and (table := delimited.plain_table(file, hints)):
         return [table]
     text, encoding = delimited.decode(file.read(), encoding)
     if 100 * text.count("\0") > len(text) or re.match(r"(?i)\s*(<!doctype|<html|<\?xml|%PDF)", text):
         raise InputError("This is not a table in CSV, Excel, Parquet or JSON form. Export the data as one of those.")
-    if is_json(text):
+    if _is_json(text):
+        from offbeat.reading.json_parsing import parse_json
+        from offbeat.reading.json_tables import json_tables
+
         data = text.encode()
-        del text
+        del text  # A large document is not to be held twice.
         tables = list(json_tables(parse_json(data)))
     else:
         tables = delimited.text_tables(text)
@@ -75,3 +82,21 @@ def _parquet(file: File, many_rows: float) -> RawTable:
     if scan.select(pl.len()).collect().item() > many_rows:
         scan = scan.with_columns(cs.string().cast(pl.Categorical))
     return RawTable(flattened(scan.collect(engine="streaming")), has_types=True)
+
+
+def _is_json(text: str) -> bool:
+    return re.match(r'\s*(\{\s*["}]|\[\s*([\[\]{"]|(-?[0-9][0-9.eE+-]*|null|NaN)\s*(,|\]\s*$)))', text) is not None
+
+
+def _is_access_log(head: bytes) -> bool:
+    """Whether a good part of a file's first lines are those of an access log."""
+    if b'] "' not in head:
+        return False
+    lines = head.split(b"\n", 50)[:50]
+    return 4 * sum(re.match(_LOG_LINE, line[:2000]) is not None for line in lines) >= max(1, sum(map(bool, lines)))
+
+
+def _database_kind(head: bytes) -> str | None:
+    if head.startswith(b"SQLite format 3\0"):
+        return "sqlite"
+    return "duckdb" if head[8:12] == b"DUCK" and b"\0" in head[12:20] else None

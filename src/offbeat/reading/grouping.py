@@ -2,21 +2,20 @@
 
 import os
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from offbeat.reading.cells import Typed
+from offbeat.reading.choice import grouped_by
 from offbeat.reading.dates.days import days_in
 from offbeat.reading.names import distinct_names, metric_columns
 from offbeat.reading.overlaps import Piece, Relation, pieces_of, relation, superseded
 from offbeat.reading.sources import without_endings
 
-Item = TypeVar("Item")
 Parts = list[Typed]
 """One table, which may be held in several files."""
 
@@ -29,13 +28,6 @@ _VARYING = (
 )
 """What differs between the names of downloads of one export: dates, months and the marks of a copy."""
 _PART_FILE = r"(?i)(?<![a-z])(part|chunk|shard)[-_. ]?\d|(?<!\d)0000\d\d"
-
-
-def grouped_by(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
-    groups: dict[Hashable, list[Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return list(groups.values())
 
 
 def fitted_together(tables: Sequence[Typed], *, is_dated: bool) -> list[Parts]:

@@ -27,10 +27,6 @@ _FRAME = "\0frame"
 _SPARSE = "The JSON's records have almost no keys in common, so they do not make a table."
 
 
-def is_json(text: str) -> bool:
-    return re.match(r'\s*(\{\s*["}]|\[\s*([\[\]{"]|(-?[0-9][0-9.eE+-]*|null|NaN)\s*(,|\]\s*$)))', text) is not None
-
-
 def parse_json(data: bytes) -> Any:
     """A JSON document in UTF-8, or JSON Lines as a list. Outside frames, numbers stay text, to be typed like any."""
     places = _brackets(data)

@@ -97,13 +97,17 @@ def _ga4_cells(report: dict[str, Any]) -> pl.DataFrame:
     """A report of the Google Analytics Data API, which names its columns once, apart from its rows."""
     rows = report.get("rows")
     if rows is None or not len(rows):
-        return pl.DataFrame(schema=[header["name"] for header in report["metricHeaders"]])
+        return pl.DataFrame(schema=[header["name"] for header in _listed(report["metricHeaders"])])
     rows = rows if isinstance(rows, pl.DataFrame) else as_frame(rows)
     return pl.DataFrame(
         rows[f"{kind}Values"].list.get(place).struct.field("value").alias(header["name"])
         for kind in ("dimension", "metric")
-        for place, header in enumerate(report.get(f"{kind}Headers") or [])
+        for place, header in enumerate(_listed(report.get(f"{kind}Headers")))
     )
+
+
+def _listed(records: Any) -> list[dict[str, Any]]:
+    return records.to_dicts() if isinstance(records, pl.DataFrame) else records or []
 
 
 def _as_rows(node: dict[str, Any], *, is_root: bool) -> list[Any] | None:

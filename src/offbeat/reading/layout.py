@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -176,8 +176,10 @@ def _names_over_values(row: Row, below: Row) -> set[str]:
 
 def _holds_dates(row: Row, below: Row) -> bool:
     """Whether a row is a header of dates: most of its values are dates, and stand over none."""
-    is_date = re.compile(_WHOLE_DATE).fullmatch
     pairs = [(cell, under) for cell, under in zip(row[:_NEAR], below[:_NEAR], strict=True) if is_value(cell)]
+    if sum(re.search(r"\d{4}|\d[-/.]\d+[-/.]|[a-z]", cell or "") is not None for cell, _ in pairs) < FEWEST_DATES:
+        return False
+    is_date = re.compile(_WHOLE_DATE).fullmatch
     dates = sum(bool(is_date(cell or "")) and not is_date(under or "") for cell, under in pairs)
     return dates >= FEWEST_DATES and dates > 0.7 * len(pairs) and not any(map(is_date, filter(None, below[-2:])))
 
@@ -227,7 +229,7 @@ def _table(rows: _Rows, header: int | None, body: np.ndarray) -> RawTable:
     names: list[str | None] = [None] * grid.cells.width if header is None else list(rows[header])
     if header is not None and len(body) > 1 and _are_measures(rows[header], rows[body[0]], rows[body[1]]):
         # A date is written once, over the first of its measures.
-        dates = accumulate([name or "" for name in names], lambda last, name: name or last)
+        dates = pl.Series(names, dtype=pl.String).forward_fill()
         names = [" ".join(filter(None, pair)) for pair in zip(dates, rows[body[0]], strict=True)]
         body = body[1:]
     elif header is not None and len(body) > 1 and _are_units(rows[body[0]], rows[body[1]]):

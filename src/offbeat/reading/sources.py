@@ -66,6 +66,22 @@ def is_file(source: object) -> bool:
     return isinstance(source, str | os.PathLike) or callable(getattr(source, "read", None))
 
 
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and re.match(r"[a-zA-Z][\w+.:-]+://", source) is not None
+
+
+def is_connection(source: object) -> bool:
+    """Whether this is a connection of a DB-API driver or DuckDB, or SQLAlchemy's engine, connection or session."""
+    # Asked of the class, because a dataframe has an attribute for each of its columns.
+    return any(hasattr(type(source), method) for method in ("cursor", "raw_connection", "exec_driver_sql", "get_bind"))
+
+
+def as_path(source: Any) -> Any:
+    """The file that a URL such as sqlite:///shop.db names; any other source as it is."""
+    found = isinstance(source, str) and re.fullmatch(r"(?:sqlite|duckdb)(?:\+pysqlite)?:///([^?]+)(?:\?.*)?", source)
+    return unquote(found[1]) if found else source
+
+
 def may_be_path(item: object) -> bool:
     """Whether an item of a list is a file, exists, or is written like the name of a data file or a pattern."""
     if not isinstance(item, str):

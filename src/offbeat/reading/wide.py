@@ -25,9 +25,9 @@ _DAY = (
     rf"|\d\d?\.?[- ](?:de )?{_NAME}[- ](?:de )?(?:{_YEAR}|\d\d)|{_NAME} \d\d?, {_YEAR}"
     rf"|{_YEAR}[-/ ]?[WQ]\d\d?|Q[1-4] {_YEAR}|{_YEAR}[-/]\d\d|\d\d?/{_YEAR}|{_MONTH}[- ]{_YEAR}"
 )
-_DATED = re.compile(rf"(?<![^\W_])(?:{_DAY})(?:(?:{RANGE})(?:{_DAY}))?(?![^\W_])")
-_YEARLESS = re.compile(rf"\b(?:{_MONTH}[- ]\d\d?|\d\d?[- ]{_MONTH})(?!\w)")
-_WHOLE = re.compile(rf"^(?:{_NAME}[- ](?:de )?(?:{_YEAR}|\d\d?)|\d\d?\.?[- ](?:de )?{_NAME}|{_YEAR})$")
+_DATED = rf"(?<![^\W_])(?:{_DAY})(?:(?:{RANGE})(?:{_DAY}))?(?![^\W_])"
+_YEARLESS = rf"\b(?:{_MONTH}[- ]\d\d?|\d\d?[- ]{_MONTH})(?!\w)"
+_WHOLE = rf"^(?:{_NAME}[- ](?:de )?(?:{_YEAR}|\d\d?)|\d\d?\.?[- ](?:de )?{_NAME}|{_YEAR})$"
 
 
 def unpivoted(table: RawTable, hints: Hints) -> RawTable:
@@ -82,10 +82,11 @@ def unpivoted(table: RawTable, hints: Hints) -> RawTable:
 
 def _measures(headers: list[str]) -> dict[str, dict[str, str]]:
     """For each measure, such as "Position" in "1 Mar 2025 Position", its dates as written and their columns."""
-    for pattern in (_DATED, _YEARLESS, _WHOLE):
+    headers = [header for header in headers if re.search(r"\d", header)]
+    for pattern in (_DATED, _YEARLESS, _WHOLE) if len(headers) >= FEWEST_DATES else ():
         measures: dict[str, dict[str, str]] = {}
         for header in headers:
-            if found := pattern.search(header):
+            if found := re.search(pattern, header):
                 rest = (side.strip(" _-–:.,|()[]") for side in (header[: found.start()], header[found.end() :]))
                 measures.setdefault(" ".join(filter(None, rest)) or "value", {}).setdefault(found[0], header)
         measures = {name: by_date for name, by_date in measures.items() if len(by_date) >= FEWEST_DATES}
@@ -101,7 +102,7 @@ def _are_dates(texts: list[str]) -> bool:
     if names.time_unit(texts[0]) and not re.search("[年月]", texts[0]):
         return False
     days = [re.sub(r"[T ]\d+:.*", "", text) for text in texts]
-    return None not in read_days(days)[0] or are_yearless(days, is_named=bool(_YEARLESS.search(texts[0])))
+    return None not in read_days(days)[0] or are_yearless(days, is_named=bool(re.search(_YEARLESS, texts[0])))
 
 
 def _stacked(parts: list[pl.Series]) -> pl.Series:

@@ -27,6 +27,8 @@ _YEARLESS = (
 
 def are_yearless(cells: Sequence[str], *, is_named: bool) -> bool:
     """Whether cells are days with no year. Unless `is_named` as dates, they must name two months or an English one."""
+    if not re.search(r"\d", cells[0] + cells[-1] if cells else ""):
+        return False
     texts = [first_of_range(re.sub(r",? \d\d?:\d\d.*", "", cell)) for cell in cells]
     fitting = list({text for text in texts if re.fullmatch(_YEARLESS, text)})
     if 2 * len(fitting) <= len(set(texts)) or not (is_named or len(fitting) >= 7):
