@@ -41,6 +41,10 @@ def test_fields(text, row):
     assert (reading.table.rows(), reading.time, reading.is_log, reading.notes) == ([(START, *row)], "time", True, ())
 
 
+def test_lines_that_end_as_on_an_old_mac():
+    assert read((line() + line(1)).replace("\n", "\r")).table.height == 2
+
+
 def test_malformed_lines_are_counted():
     reading = read('cut off" 200\n' + line(2) + "\n" + line(1) + 'a " b " c\n' + line(0) + line(3)[:50])
     assert reading.table["time"].to_list() == [START + timedelta(seconds=second) for second in range(3)]

@@ -93,6 +93,13 @@ def test_results_with_sums_and_repeated_names(shop):
     assert (table.schema, table.rows()) == ({"n": pl.Int64, "n_2": pl.Float64}, [(5, 3.75)])
 
 
+def test_duckdbs_own_types():
+    sql = "select timestamptz '2025-01-06 10:00Z' as t, interval 3 minute as stay, {'kind': 'phone'} as device"
+    with duckdb.connect() as connection:
+        rows = read_file(connection, sql=sql).table.to_dicts()
+    assert rows == [{"t": datetime(2025, 1, 6, 10, tzinfo=UTC), "stay": 180, "device.kind": "phone"}]
+
+
 def test_a_missing_file_is_never_created(tmp_path):
     for source in (tmp_path / "no.db", f"sqlite:///{tmp_path}/no.db", f"duckdb:///{tmp_path}/no.db"):
         with pytest.raises(InputError, match="no file"):

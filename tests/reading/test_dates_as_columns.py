@@ -36,7 +36,9 @@ def read(text, **options):
         ("%m/%d/%y", "value"),
         ("%d.%m.%Y", "value"),
         ("%b %d, %Y", "value"),
+        ("%a, %b %d, %Y", "value"),
         ("%b %d", "value"),
+        ("%m/%d", "value"),
         ("%d-%b", "value"),
         ("%Y-%m-%d 00:00:00", "value"),
         ("domain_%Y%m%d", "domain"),
@@ -52,7 +54,7 @@ def test_each_spelling_becomes_rows(form, name, title):
     assert reading.table.rows() == LONG
 
 
-@pytest.mark.parametrize("form", ["%Y-%m", "%b %Y", "%B %Y", "%b-%y", "%m/%Y"])
+@pytest.mark.parametrize("form", ["%Y-%m", "%b %Y", "%B %Y", "%b-%y", "%m/%Y", "%Y%m"])
 def test_months(form):
     months = [date(2024, month, 1) for month in range(1, 7)]
     assert read(wide(form, days=months)).table["date"].unique(maintain_order=True).to_list() == months
@@ -61,6 +63,17 @@ def test_months(form):
 def test_five_years_are_a_series():
     years = [date(year, 1, 1) for year in range(2001, 2006)]
     assert read(wide("%Y", days=years)).table["year"].unique(maintain_order=True).to_list() == years
+
+
+def test_dates_that_a_spreadsheet_turned_into_numbers():
+    text = wide()
+    for day in DAYS:
+        text = text.replace(str(day), str((day - date(1899, 12, 30)).days))
+    assert read(text).table.rows() == LONG
+
+
+def test_a_first_row_of_values_like_years_is_no_header():
+    assert read("a,b,c,d,e\n2001,2002,2003,2004,2005\n7,8,9,10,11\n").table.shape == (2, 5)
 
 
 def test_summary_columns_are_left_out_by_name():

@@ -35,6 +35,20 @@ def test_pairs_of_epoch_and_value(read, node):
     assert (reading.time, reading.table.select("time", "value").rows()) == ("time", [(hour, 5) for hour in HOURS])
 
 
+def test_what_only_resembles_a_series(read):
+    ids = [[10**9 + 7919 * n % 101, n] for n in range(40)]
+    assert read(ids).time is None
+    assert read([["ts", "visits"], *([epoch, 5] for epoch in EPOCHS)]).table.columns == ["ts", "visits"]
+    order = {"date": "2025-03-01", "amount": 5, "steps": [{"date": "2025-03-02"}, {"date": "2025-03-03"}]}
+    assert read([order, order]).table["amount"].to_list() == [5, 5]
+
+
+def test_a_pair_with_no_time_and_a_document_that_was_pasted(read):
+    text = json.dumps([[EPOCHS[0], 1], [None, 9], [EPOCHS[2], 2]])
+    for wrapped in (text, f"```json\n{text}\n```\n", f"// visits\n{text}"):
+        assert read(wrapped).table.rows() == [(HOURS[0], 1), (HOURS[2], 2)]
+
+
 def test_records_that_each_hold_a_series(read):
     points = {"a": [[EPOCHS[0], 1], [EPOCHS[1], None]], "none": [], "b": [[EPOCHS[0], 3]]}
     table = read([{"name": name, "data": data} for name, data in points.items()]).table

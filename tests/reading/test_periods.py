@@ -33,7 +33,9 @@ def assert_dates_are_true(reading):
     assert reading.table[reading.time].is_sorted()
 
 
-@pytest.mark.parametrize("form", ["%B %d", "%b %d", "%d %b", "%d-%b", "%m/%d", "%d/%m", "%m-%d", "%d.%m.", "%m月%d日"])
+@pytest.mark.parametrize(
+    "form", ["%B %d", "%b %d", "%d\xa0%b", "%d-%b", "%m/%d", "%d/%m", "%m-%d", "%d.%m.", "%m月%d日"]
+)
 @pytest.mark.parametrize("order", ["forwards", "backwards", "shuffled"])
 def test_no_year_across_new_year(form, order):
     dates = days(date(2025, 11, 20), 90)[:: -1 if order == "backwards" else 1]
@@ -92,6 +94,11 @@ def test_no_year_with_clocks_totals_and_faults():
         read(text.replace("March 03", "March 33"))
     with pytest.raises(InputError, match="dayfirst"):
         read(csv(days(date(2026, 3, 1), 4), "%d/%m"))
+
+
+@pytest.mark.parametrize("cells", [["Week 1", "Week 2"], ["Semana 3", "Semana 4"], ["1-2", "3-4"], ["Day 1", "Day 2"]])
+def test_counted_periods_are_no_dates(cells):
+    assert type_frame(pl.DataFrame({"Week": cells, "n": [1, 2]})).table["Week"].to_list() == cells
 
 
 def test_a_frame_with_no_year_keeps_its_order():
@@ -196,3 +203,8 @@ def test_a_series_still_loses_them():
     assert "line 5, which has no date" in read(text).notes[0]
     unordered = read(text, time=False)
     assert (unordered.table.height, unordered.time) == (9, None)
+
+
+def test_a_table_of_cohorts_is_not_the_series():
+    cohorts = "Date,Week 0,Week 1\nFeb 19 - Feb 25,3600,360\nFeb 26 - Mar 3,3601,-1\n\n"
+    assert read(cohorts + csv(days(date(2025, 1, 1), 9), "%Y-%m-%d")).table.columns == ["Date", "n"]

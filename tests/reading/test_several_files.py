@@ -120,6 +120,11 @@ def test_overlapping_downloads_of_events(folder):
     assert_frame_equal(one(folder({"a.csv": table[:400], "b.csv": table[251:]})), table, check_dtypes=False)
 
 
+def test_downloads_whose_keys_repeat_and_that_share_one_day(folder):
+    table = pl.concat([pages(1), pages(2)]).sort("Date", maintain_order=True)
+    assert_frame_equal(one(folder({"a.csv": table[: 12 * 90], "b.csv": table[12 * 89 :]})), table)
+
+
 def test_daily_files(folder):
     table = pages(1)[:120]
     days = table.partition_by("Date", as_dict=True)

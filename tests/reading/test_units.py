@@ -47,6 +47,10 @@ def test_labels_that_look_like_numbers(cells):
     assert column(cells).table["x"].to_list() == cells
 
 
+def test_codes_under_the_name_of_an_amount():
+    assert column(["0410", "410"], "Cost centre").table["Cost centre"].to_list() == ["0410", "410"]
+
+
 def test_numbers_that_look_like_labels():
     assert column(["5K", "10K"], value=["x"]).table["x"].to_list() == [5000, 10_000]
     assert column(["5K", "10K"], "Followers").table["Followers"].to_list() == [5000, 10_000]

@@ -6,12 +6,15 @@ from offbeat.reading.cells import RawTable
 from offbeat.reading.dates.times import zoned
 
 _STAMP = len("06/Jan/2025:00:00:01 +0000] ")
+_LONGEST_LINE = 100_000
 _FIELDS = ("start", "request", "reply", "referrer", "gap", "agent", "rest")
 """What lies between a line's quotes: host - user [time] "request" status bytes "referrer" "agent"."""
 
 
 def log_table(data: bytes) -> RawTable:
     """One row for each request. The path has no query string, and the visitor's address is left behind."""
+    if b"\n" not in data[:_LONGEST_LINE]:
+        data = data.replace(b"\r", b"\n")
     # Splitting at quotes is several times as fast as matching a pattern. Nginx writes a quote in a field as \x22.
     if b'\\"' in data:
         data = data.replace(b"\\\\", b"\\x5C").replace(b'\\"', b"\\x22")

@@ -12,7 +12,7 @@ from offbeat.errors import InputError
 from offbeat.reading.sources import File, read_entry
 
 MAX_SHEET_CELLS = 50_000_000
-MAX_SPARSE_CELLS = 2_000_000
+MAX_SPARSE_CELLS = 1_000_000
 """The most cells that a sheet may span if fewer than `_SPARSE` of them are filled."""
 _SPARSE = 0.05
 _PLACES = {"row": pl.Int64, "column": pl.Int64, "format": pl.String}

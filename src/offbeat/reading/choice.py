@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from offbeat.errors import InputError
 from offbeat.reading.cells import Hints, RawTable, Typed, is_text
-from offbeat.reading.names import date_part, distinct_names, listing, metric_columns, no_column
+from offbeat.reading.names import date_part, distinct_names, listing, metric_columns, no_column, time_unit
 from offbeat.reading.sources import is_side_file
 
 Item = TypeVar("Item")
@@ -151,6 +151,10 @@ def _is_series(table: Typed) -> bool:
     return table.time is not None and (table.time == table.frame.columns[0] or date_part(table.time) is not None)
 
 
+def _is_cohorts(table: Typed) -> bool:
+    return any(name.endswith(" 0") and time_unit(name) for name in table.frame.columns[:4])
+
+
 def _rank(table: Typed, hints: Hints) -> tuple[bool, ...]:
     return (
         _holds(table, hints.value),
@@ -159,8 +163,9 @@ def _rank(table: Typed, hints: Hints) -> tuple[bool, ...]:
         bool(metric_columns(table.frame) or table.problem),
         table.frame.height > 1,
         not table.source.is_hidden,
-        table.time is not None,
-        _is_series(table),
+        # GA4's retention table has dates too: one row for each cohort, and columns from "Week 0" on.
+        table.time is not None and not _is_cohorts(table),
+        _is_series(table) and not _is_cohorts(table),
     )
 
 

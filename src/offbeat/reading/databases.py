@@ -64,7 +64,9 @@ def fetch(connection: Any, sql: str) -> pl.DataFrame:
     if type(connection).__module__.lstrip("_").startswith("duckdb"):
         result = connection.sql(sql)
         # Named by position, since two columns of a result may share a name.
-        places = ", ".join(f"#{place} as c{place}" for place in range(1, len(result.columns) + 1))
+        # Polars cannot take an interval, so that becomes seconds.
+        forms = ("epoch(#{0}) as c{0}" if str(kind) == "INTERVAL" else "#{0} as c{0}" for kind in result.types)
+        places = ", ".join(form.format(place) for place, form in enumerate(forms, 1))
         return _named(pl.DataFrame(result.project(places)).get_columns(), result.columns)
     with closing(connection.cursor()) as cursor:
         cursor.execute(sql)
@@ -84,9 +86,9 @@ def result_table(frame: pl.DataFrame, name: str = "") -> RawTable:
         raise InputError(f"The table {name!r} has no rows." if name else "The query returned no rows. Check `sql=`.")
     columns = {
         unmasked(column.name): whole_if_possible(column.cast(pl.Float64)) if column.dtype == pl.Decimal else column
-        for column in frame
+        for column in flattened(frame)
     }
-    return RawTable(flattened(pl.DataFrame(columns)), member=name, has_types=True)
+    return RawTable(pl.DataFrame(columns), member=name, has_types=True)
 
 
 def reason(error: BaseException) -> str:

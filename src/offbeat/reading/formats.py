@@ -17,6 +17,8 @@ from offbeat.reading.nesting import flattened
 from offbeat.reading.sources import File
 
 MANY_ROWS = 200_000
+_JSON_WRAPPING = r"```\w*\r?\n|//.*\n"
+"""A Markdown fence or a comment above a document that was pasted."""
 _LOG_LINE = rb'[^"\n]*\[\d\d/\w{3}/\d{4}(?::\d\d){3} [-+]\d{4}\] "(?:[^"\\\n]|\\.)*" \d{3} [-\d]'
 
 
@@ -61,6 +63,8 @@ def _tables(file: File, hints: Hints, many_rows: float) -> list[RawTable]:
     text, encoding = delimited.decode(file.read(), encoding)
     if 100 * text.count("\0") > len(text) or re.match(r"(?i)\s*(<!doctype|<html|<\?xml|%PDF)", text):
         raise InputError("This is not a table in CSV, Excel, Parquet or JSON form. Export the data as one of those.")
+    if re.match(rf"(?:{_JSON_WRAPPING})+[\[{{]", text):
+        text = re.sub(rf"\A(?:{_JSON_WRAPPING})+|\n```\s*\Z", lambda found: "\n" * found[0].count("\n"), text)
     if _is_json(text):
         from offbeat.reading.json_parsing import parse_json
         from offbeat.reading.json_tables import json_tables

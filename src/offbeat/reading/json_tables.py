@@ -1,5 +1,6 @@
 """The tables in a JSON document: records, rows, columns, pairs of time and value, and the replies of GA4's API."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -11,9 +12,13 @@ from offbeat.reading.dates.numeric import epoch_unit
 from offbeat.reading.dates.weeks import GOOGLE_REPLY
 from offbeat.reading.json_parsing import as_frame
 from offbeat.reading.layout import Grid, find_tables
-from offbeat.reading.names import date_part, distinct_names, is_clock
+from offbeat.reading.names import date_part, distinct_names, is_clock, is_id, is_stamp
 from offbeat.reading.nesting import flattened
 from offbeat.reading.numbers import whole_if_possible
+
+_ORDERED = 0.5
+"""Steps forwards less steps back, as a share of all. Times go back only where another series starts."""
+_FEWEST_STEPS = 10
 
 
 def json_tables(node: Any, path: str = "") -> Iterator[RawTable]:
@@ -59,8 +64,12 @@ def _pairs(rows: pl.Series) -> pl.DataFrame | None:
         return None
     columns = flattened(rows.alias("").to_frame(), lists=True).get_columns()
     for place in (0, len(columns) - 1):
-        numbers = columns[place].cast(pl.Float64, strict=False)
-        if not numbers.has_nulls() and epoch_unit(sample(numbers).to_list()):
+        numbers = columns[place].cast(pl.Float64, strict=False).fill_nan(None).drop_nulls()
+        steps = numbers.diff().sign()
+        # Large numbers in no order are ids or amounts. The first of rows that have a header is no number.
+        is_ordered = abs(float(steps.sum())) >= _ORDERED * steps.count() or len(numbers) < _FEWEST_STEPS
+        has_header = any(re.fullmatch(r"(?!NaN)[^\W\d].*", str(column[0] or "")) for column in columns)
+        if 2 * len(numbers) > len(rows) and is_ordered and not has_header and epoch_unit(sample(numbers).to_list()):
             columns.insert(0, columns.pop(place))
             return pl.DataFrame(
                 dict(zip(distinct_names(["time", *["value"] * len(columns[1:])]), columns, strict=True))
@@ -69,17 +78,21 @@ def _pairs(rows: pl.Series) -> pl.DataFrame | None:
 
 
 def _record_cells(records: pl.DataFrame) -> pl.DataFrame:
-    """Records as columns. Where each record holds a whole series, its points become the rows."""
+    """Records as columns. Where each record has no time but holds a whole series, its points become the rows."""
     frame = renamed(flattened(records, lists=True), masked)
-    for column in frame:
+    for column in () if any(map(_names_a_time, frame.columns)) else frame:
         if (points := _points(column)) is not None:
             rows = pl.int_range(frame.height, eager=True).repeat_by(column.list.len().fill_null(0))
             others = frame[rows.explode().drop_nulls()]
-            labels = [other for other in others if other.dtype == pl.String]
+            labels = [other for other in others if other.dtype == pl.String or is_id(other.name)]
             columns = [*points, *labels]
             frame = pl.DataFrame(dict(zip(distinct_names([each.name for each in columns]), columns, strict=True)))
             break
     return pl.DataFrame({unmasked(column.name): whole_if_possible(column) for column in frame})
+
+
+def _names_a_time(name: str) -> bool:
+    return date_part(name) in ("date", "day") or is_clock(name) or is_stamp(name)
 
 
 def _points(column: pl.Series) -> pl.DataFrame | None:
@@ -88,7 +101,7 @@ def _points(column: pl.Series) -> pl.DataFrame | None:
         return None
     items = column.filter(column.list.len() > 0)
     if isinstance(column.dtype.inner, pl.Struct):
-        is_dated = any(date_part(field.name) == "date" or is_clock(field.name) for field in column.dtype.inner.fields)
+        is_dated = any(_names_a_time(field.name) for field in column.dtype.inner.fields)
         return flattened(items.explode().struct.unnest(), lists=True) if is_dated else None
     return _pairs(items.explode())
 

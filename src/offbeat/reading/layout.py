@@ -12,7 +12,7 @@ from offbeat.reading.cells import RawTable
 from offbeat.reading.names import date_part, distinct_names, is_count
 from offbeat.reading.numbers import MISSING, NUMBER
 from offbeat.reading.totals import is_total
-from offbeat.reading.wide import FEWEST_DATES
+from offbeat.reading.wide import FEWEST_DATES, are_numbered_dates
 
 Row = tuple[str | None, ...]
 
@@ -24,7 +24,6 @@ _DATE = (
 )
 _VALUE = rf"^(?:{NUMBER}|{_DATE}|[0-9][0-9\s.,]*[%€]?)$"
 _PERIOD = r"(19|20)\d\d([-/]\d\d?){0,2}|\d\d?/\d\d?/\d{2,4}"
-_WHOLE_DATE = rf"(?!(?:{NUMBER})$)(?:{_DATE}).*|(?:19|20)\d\d(?:[01]\d[0-3]\d)?"
 _UNIT = r"\(.*\)|\[.*\]|\W+"
 _COMMENT = r"^(?:#(?:$|[ #=-])|```)"
 _CELLS_AT_ONCE = 2000
@@ -150,12 +149,10 @@ def _header(rows: _Rows, top: int, end: int) -> int | None:
         names = _names(rows[row])
         return sum(cell in names for cell in rows[row]), sum(map(_is_familiar, names)), row
 
-    if _holds_dates(below, rows[end + 1]):
-        return end
     fitting = list(filter(fits, range(max(top, end - _NEAR), end)))
     fitting = [row for row in fitting if not rows.is_comment[row]] or fitting
     if not fitting:
-        return end if _holds_names(below, rows[end + 1]) else None
+        return end if _holds_names(below, rows[end + 1]) or _holds_dates(below, rows[end + 1]) else None
     # Beyond a blank line or a comment lie only titles, and the headers of empty tables.
     return max((row for row in fitting if not rows.after_break[row + 1 : fitting[-1] + 1].any()), key=score)
 
@@ -176,12 +173,18 @@ def _names_over_values(row: Row, below: Row) -> set[str]:
 
 def _holds_dates(row: Row, below: Row) -> bool:
     """Whether a row is a header of dates: most of its values are dates, and stand over none."""
-    pairs = [(cell, under) for cell, under in zip(row[:_NEAR], below[:_NEAR], strict=True) if is_value(cell)]
-    if sum(re.search(r"\d{4}|\d[-/.]\d+[-/.]|[a-z]", cell or "") is not None for cell, _ in pairs) < FEWEST_DATES:
+    pairs = [(cell, under) for cell, under in zip(row[:_NEAR], below[:_NEAR], strict=True) if cell and is_value(cell)]
+    if len(pairs) < FEWEST_DATES:
         return False
-    is_date = re.compile(_WHOLE_DATE).fullmatch
-    dates = sum(bool(is_date(cell or "")) and not is_date(under or "") for cell, under in pairs)
-    return dates >= FEWEST_DATES and dates > 0.7 * len(pairs) and not any(map(is_date, filter(None, below[-2:])))
+    if are_numbered_dates([cell for cell, _ in pairs]):
+        return True
+    dates = sum(_is_date(cell) and not _is_date(under or "") for cell, under in pairs)
+    return dates >= FEWEST_DATES and 2 * dates > len(pairs)
+
+
+def _is_date(cell: str) -> bool:
+    is_written = is_value(cell) and not re.fullmatch(r"[-+]?[\d.,]*", cell) and not re.fullmatch(NUMBER, cell)
+    return is_written or re.fullmatch(r"20\d\d[01]\d[0-3]\d|\d\d?\.\d\d?\.\d{2,4}", cell) is not None
 
 
 def _holds_names(row: Row, below: Row) -> bool:

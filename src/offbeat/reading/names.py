@@ -97,7 +97,7 @@ def is_count(name: str, *, continental: bool = False) -> bool:
 
 
 def is_amount(name: str) -> bool:
-    """Whether a column is named as something that is counted or paid, and so holds no codes."""
+    """Whether a column is named as something that is counted or paid."""
     return is_count(name) or any(re.fullmatch(_AMOUNTS, word) for word in _words(name))
 
 

@@ -56,12 +56,12 @@ def are_codes(text: pl.Series, cells: list[str]) -> bool:
 
     `cells` is a sample of those that hold something.
     """
-    if is_amount(text.name):
+    if is_count(text.name):
         return False
     joined = "\n".join(cells)
     if re.search(r"(?m)^\+[0-9][0-9 ]{8,}$", joined) and not re.search(r"(?m)^[-−]|[.,]", joined):
         return True
-    if re.search("[kKM]", joined) and _are_sizes(cells):
+    if re.search("[kKM]", joined) and not is_amount(text.name) and _are_sizes(cells):
         return True
     # Any one cell with a leading zero would fall together with another label, so all are looked at.
     return not re.search("[.,]", joined) and bool(text.cast(pl.String).str.contains(r"^\s*0[0-9]+\s*$").any())

@@ -18,9 +18,12 @@ _SETTLING_DAYS = {True: 7, False: 3}
 """How many of a download's last days a later one may restate, by whether the two files are named alike."""
 _RESTATED = (0.7, 1.05)
 """The range of an early figure, as a share of the final one. Late data adds to a day, and seldom takes away."""
+_UNFINISHED = 0.9
+"""A last day below this share of its final figure was not yet over."""
 _SAME_LEVEL = 1.5
 _LEVEL_PERIODS = 14
 _MOST = 0.8
+_FEWEST_SHARED_EVENTS = 10
 _BEYOND_CHANCE = 1e-4
 _POISSON_TIE = 0.3
 """Two independent counts near n are equal with a chance of at most about this over the square root of n."""
@@ -141,6 +144,12 @@ def _of_events(older: Piece, newer: Piece, start: int, end: int) -> Relation:
     most = max(map(len, stretches))
     if most and len(np.intersect1d(stretches[0], stretches[1])) >= _MOST * most:
         return Relation.SAME
+    if not most and not older.typed.source.is_log:
+        # With only a day or two in common, it takes many different rows of the older file that the newer has too.
+        last = older.contents[older.times >= start]
+        found = np.intersect1d(last, newer.contents)
+        if len(found) >= max(_FEWEST_SHARED_EVENTS, _MOST * len(last)):
+            return Relation.SAME
     is_alike = re.sub(r"\d", "", older.stem) == re.sub(r"\d", "", newer.stem)
     only_touch = not most and older.span != newer.span
     return Relation.APART if is_alike or only_touch or not _share_labels(older, newer) else Relation.RIVAL
@@ -171,14 +180,17 @@ def _of_totals(older: Piece, newer: Piece, start: int, end: int) -> Relation:
     is_restated = (shares <= _RESTATED[1]).all() and (shares[:-1] >= _RESTATED[0]).all()
     if older.typed.time is None or not (is_restated and agrees[settled].all()):
         return Relation.RIVAL
-    before, after = _level(older, slice(-_LEVEL_PERIODS, None)), _level(newer, slice(_LEVEL_PERIODS))
-    is_level = max(before, after) <= _SAME_LEVEL * min(before, after)
+    # Two sites of one size differ by little, so with names that differ it takes a last day that is plainly short.
+    is_likely = is_alike or (shares[-1:] <= _UNFINISHED).all()
     is_redone = is_alike and older.span[0] == older.span[1]
-    return Relation.NEXT if opening.any() or is_level or is_redone else Relation.RIVAL
+    return Relation.NEXT if opening.any() or is_redone or (is_likely and _are_level(older, newer)) else Relation.RIVAL
 
 
-def _level(piece: Piece, periods: slice) -> float:
-    return float(np.median(np.bincount(np.unique(piece.times, return_inverse=True)[1], piece.sizes)[periods]))
+def _are_level(older: Piece, newer: Piece) -> bool:
+    """Whether the newer file starts at about the level at which the older one ends."""
+    before, after = (np.bincount(np.unique(p.times, return_inverse=True)[1], p.sizes) for p in (older, newer))
+    levels = np.median(before[-_LEVEL_PERIODS:]), np.median(after[:_LEVEL_PERIODS])
+    return bool(max(levels) <= _SAME_LEVEL * min(levels))
 
 
 def _share_labels(one: Piece, other: Piece) -> bool:

@@ -15,19 +15,22 @@ from offbeat.reading.numbers import is_missing, mostly_numbers
 
 FEWEST_DATES = 3
 """Two dates side by side are a comparison of two periods, and stay so."""
-_FEWEST_YEARS = 5
+_FEWEST_NUMBERS = 5
 _NAME = r"[^\W\d_]{3,}\.?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR = r"(?:19|20)\d\d"
+_NUMBERED = rf"{_YEAR}(?:0[1-9]|1[0-2])?|4\d{{4}}"
+"""A year, a month such as 202503, or a spreadsheet's number for a day from 2009 to 2036."""
 _DAY = (
     rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}(?:[T ]\d\d?:\d\d(?::\d\d)?Z?)?|{_YEAR}[01]\d[0-3]\d"
     rf"|{_YEAR}年\d\d?月(?:\d\d?日)?"
     rf"|\d\d?\.?[- ](?:de )?{_NAME}[- ](?:de )?(?:{_YEAR}|\d\d)|{_NAME} \d\d?, {_YEAR}"
     rf"|{_YEAR}[-/ ]?[WQ]\d\d?|Q[1-4] {_YEAR}|{_YEAR}[-/]\d\d|\d\d?/{_YEAR}|{_MONTH}[- ]{_YEAR}"
 )
-_DATED = rf"(?<![^\W_])(?:{_DAY})(?:(?:{RANGE})(?:{_DAY}))?(?![^\W_])"
-_YEARLESS = rf"\b(?:{_MONTH}[- ]\d\d?|\d\d?[- ]{_MONTH})(?!\w)"
-_WHOLE = rf"^(?:{_NAME}[- ](?:de )?(?:{_YEAR}|\d\d?)|\d\d?\.?[- ](?:de )?{_NAME}|{_YEAR})$"
+_WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DATED = rf"(?<![^\W_]){_WEEKDAY}(?:{_DAY})(?:(?:{RANGE})(?:{_DAY}))?(?![^\W_])"
+_YEARLESS = rf"^\d\d?/\d\d?$|\b{_WEEKDAY}(?:{_MONTH}[- ]\d\d?|\d\d?[- ]{_MONTH})(?!\w)"
+_WHOLE = rf"^(?:{_NAME}[- ](?:de )?(?:{_YEAR}|\d\d?)|\d\d?\.?[- ](?:de )?{_NAME}|{_NUMBERED})$"
 
 
 def unpivoted(table: RawTable, hints: Hints) -> RawTable:
@@ -95,9 +98,18 @@ def _measures(headers: list[str]) -> dict[str, dict[str, str]]:
     return {}
 
 
+def are_numbered_dates(texts: list[str]) -> bool:
+    """Whether these are years, months or a spreadsheet's numbers for days, which follow each other evenly."""
+    if len(texts) < _FEWEST_NUMBERS or not all(re.fullmatch(_NUMBERED, text) for text in texts):
+        return False
+    steps = {abs(int(one) - int(other)) for one, other in pairwise(texts)}
+    # From 202412 to 202501 is 89.
+    return steps in ({1}, {7}, {1, 89}) or steps <= {28, 29, 30, 31}
+
+
 def _are_dates(texts: list[str]) -> bool:
-    if all(re.fullmatch(_YEAR, text) for text in texts):
-        return len(texts) >= _FEWEST_YEARS and len({abs(int(a) - int(b)) for a, b in pairwise(texts)}) == 1
+    if re.fullmatch(_NUMBERED, texts[0]):
+        return are_numbered_dates(texts)
     # "Week 1" and "Day 30" count from an event, and need no search among the months of every language.
     if names.time_unit(texts[0]) and not re.search("[年月]", texts[0]):
         return False

@@ -5,12 +5,13 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, timedelta
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
 
 from offbeat.reading.cells import Hints, Parsed
-from offbeat.reading.dates.days import days_in, first_of_range, read_days, weekday_numbers
+from offbeat.reading.dates.days import days_in, first_of_range, month_numbers, read_days, weekday_numbers
 from offbeat.reading.dates.times import DAYFIRST_FIX, split_clock, with_times
 
 _LEAP_YEAR = 2000
@@ -21,7 +22,7 @@ _YEARS_BACK = 28
 _NAME = r"[^\W\d]{2,}\.?"
 _YEARLESS = (
     rf"(?:{_NAME},? )?(?:{_NAME}[ -]\d\d?(?:st|nd|rd|th)?|\d\d?(?:st|nd|rd|th|er|\.)?[ -](?:de )?{_NAME}"
-    rf"|\d\d?[-/]\d\d?|\d\d?\.\d\d?\.|\d\d?[月월] ?\d\d?[日일])(?:,? ?\(?{_NAME}\)?| ?\(\w\))?"
+    rf"|\d\d?/\d\d?|\d\d-\d\d|\d\d?\.\d\d?\.|\d\d?[月월] ?\d\d?[日일])(?:,? ?\(?{_NAME}\)?| ?\(\w\))?"
 )
 
 
@@ -29,7 +30,7 @@ def are_yearless(cells: Sequence[str], *, is_named: bool) -> bool:
     """Whether cells are days with no year. Unless `is_named` as dates, they must name two months or an English one."""
     if not re.search(r"\d", cells[0] + cells[-1] if cells else ""):
         return False
-    texts = [first_of_range(re.sub(r",? \d\d?:\d\d.*", "", cell)) for cell in cells]
+    texts = [first_of_range(re.sub(r",? \d\d?:\d\d.*", "", normalize("NFKC", cell))) for cell in cells]
     fitting = list({text for text in texts if re.fullmatch(_YEARLESS, text)})
     if 2 * len(fitting) <= len(set(texts)) or not (is_named or len(fitting) >= 7):
         return False
@@ -42,7 +43,7 @@ def are_yearless(cells: Sequence[str], *, is_named: bool) -> bool:
 
 def parse_yearless(text: pl.Series, labels: Sequence[pl.Series], clues: str, hints: Hints) -> Parsed:
     """Read a column of days with no year. `labels` tell its series apart; `clues` are the file's name and titles."""
-    written, stamps = split_clock(text.str.strip_chars())
+    written, stamps = split_clock(text.str.normalize("NFKC").str.strip_chars())
     spellings = written.drop_nulls().unique(maintain_order=True).to_list()
     texts = list(map(first_of_range, spellings))
     read, doubt = _in_leap_year(texts, hints.dayfirst)
@@ -73,7 +74,10 @@ def _in_leap_year(texts: Sequence[str], dayfirst: bool | None) -> tuple[list[dat
         figures = re.search(r"\d\d?([-/.])\d\d?", text)
         return f"{figures[0]}{'.' if figures[1] == '.' else '/'}{_LEAP_YEAR}" if figures else f"{text} {_LEAP_YEAR}"
 
-    return read_days(list(map(completed, texts)), dayfirst)
+    # With a year after it, "Week 3" would pass for March.
+    months = month_numbers([re.sub(r"\d+(st|nd|rd|th|er)?", "", text) for text in texts])
+    is_day = (month or re.search(r"\d[-/.月월] ?\d", text) for text, month in zip(texts, months, strict=True))
+    return read_days([completed(text) if fits else "" for text, fits in zip(texts, is_day, strict=True)], dayfirst)
 
 
 def _years_back(rows: pl.DataFrame) -> pl.Series:
