@@ -94,7 +94,7 @@ def test_results_with_sums_and_repeated_names(shop):
 
 
 def test_duckdbs_own_types():
-    sql = "select timestamptz '2025-01-06 10:00Z' as t, interval 3 minute as stay, {'kind': 'phone'} as device"
+    sql = "select timestamptz '2025-01-06 10:00:00Z' as t, interval 3 minute as stay, {'kind': 'phone'} as device"
     with duckdb.connect() as connection:
         rows = read_file(connection, sql=sql).table.to_dicts()
     assert rows == [{"t": datetime(2025, 1, 6, 10, tzinfo=UTC), "stay": 180, "device.kind": "phone"}]
