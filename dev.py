@@ -5,6 +5,7 @@ python dev.py test [ARGS]        pytest
 python dev.py lint               ruff, mypy and import-linter
 python dev.py bench [ARGS]       the speed benchmarks
 python dev.py accuracy           the accuracy benchmark
+python dev.py fit TABLE          fit the model's coefficients on real series
 
 With --all before the task, PySpark is installed too, so that the Spark tests run.
 """
@@ -24,6 +25,7 @@ TASKS = {
     "test": ("test", [["pytest"]]),
     "lint": ("test,lint,spark", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
     "bench": ("bench", [["python", "-m", "benchmarks"]]),
+    "fit": ("", [["python", "-m", "benchmarks.fit"]]),
     "accuracy": ("bench", [["python", "-m", "benchmarks.accuracy"]]),
 }
 

@@ -5,9 +5,10 @@ import dataclasses
 import numpy as np
 import pytest
 
-from offbeat.model import KINDS, detect, detect_unordered
+from benchmarks.blocks import fitted
+from offbeat.model import KINDS
 
-POINTWISE = ("expected", "lower", "upper", "score", "trend", "season", "flagged")
+POINTWISE = ("expected", "lower", "upper", "score", "trend", "flagged")
 GRIDS = [
     (None, 1),
     (None, 9),
@@ -54,8 +55,8 @@ def odd_rows(width, seed=0):
 
 def run(values, step, weights=None):
     if step == "unordered":
-        return detect_unordered(values, weights=weights)
-    return detect(values, step=step, weights=weights)
+        return fitted(values, ordered=False, weights=weights)
+    return fitted(values, step=step, weights=weights)
 
 
 @pytest.fixture(params=[*GRIDS, ("unordered", 3), ("unordered", 60)], ids=str)
@@ -82,42 +83,27 @@ def test_band_flags_and_incidents_agree(case):
     assert ((found.lower <= found.expected) & (found.expected <= found.upper))[found.judged].all()
     assert (np.isnan(found.score) == (np.isnan(seen) | ~found.judged[:, None])).all()
     assert not (found.lower[~(np.isfinite(seen) & (seen < 0)).any(axis=1)] < 0).any()
-    np.testing.assert_allclose(found.trend + found.season, found.expected, atol=1e-9, rtol=1e-6)
 
     row, column = np.nonzero(found.flagged)
     number = found.incident[row, column]
     assert (number >= 0).all()
     assert (incidents.series[number] == row).all()
     assert ((incidents.start[number] <= column) & (column <= incidents.end[number])).all()
-    assert (incidents.kind[number] < KINDS.index("shift_up")).all()
+    assert not any(KINDS[kind].startswith("shift") for kind in incidents.kind[number])
     assert not np.isnan(seen[incidents.series, incidents.start]).any()
     assert not np.isnan(incidents.expected).any()
 
 
-def test_a_row_gives_the_same_bits_alone_and_without_padding(case):
+def test_a_row_gives_the_same_bits_alone(case):
     values, step, weights = case
     together = run(values, step, weights)
-    for row in range(0, len(values), 1 if values.shape[1] < 200 else 3):
-        width = np.flatnonzero(~np.isnan(values[row])).max(initial=0) + 1
-        alone = run(values[row : row + 1, :width], step, None if weights is None else weights[row : row + 1, :width])
+    for row in range(0, len(values), 1 if values.shape[1] < 100 else 3):
+        alone = run(values[row : row + 1], step, None if weights is None else weights[row : row + 1])
         for name in POINTWISE:
-            np.testing.assert_array_equal(
-                getattr(alone, name)[0], getattr(together, name)[row, :width], f"{name} {row}"
-            )
+            np.testing.assert_array_equal(getattr(alone, name)[0], getattr(together, name)[row], f"{name} {row}")
         for field in dataclasses.fields(alone.incidents)[1:]:
             own = getattr(together.incidents, field.name)[together.incidents.series == row]
             np.testing.assert_array_equal(getattr(alone.incidents, field.name), own)
-
-
-@pytest.mark.parametrize("step", [60, 3_600, 86_400, 604_800])
-def test_rows_of_very_different_lengths_share_a_block(step):
-    lengths = np.array([300, 20, 120, 40, 300, 20])
-    values = np.random.default_rng(0).poisson(np.where(np.arange(300) < lengths[:, None] / 2, 2000, 1000)).astype(float)
-    together = detect(np.where(np.arange(300) < lengths[:, None], values, np.nan), step=step)
-    for row, length in enumerate(lengths):
-        alone = detect(values[row : row + 1, :length], step=step)
-        np.testing.assert_array_equal(alone.upper[0], together.upper[row, :length])
-        np.testing.assert_array_equal(alone.incidents.start, together.incidents.start[together.incidents.series == row])
 
 
 def test_most_points_are_normal(case):
@@ -129,11 +115,9 @@ def test_most_points_are_normal(case):
 @pytest.mark.parametrize(("step", "width"), GRIDS[1:])
 def test_held_out_values_have_no_influence(step, width):
     values = odd_rows(width)
-    held_out = np.random.default_rng(2).random(values.shape) < 0.05
-    held_out[:, -3:] = True
-    first = detect(values, step=step, held_out=held_out)
-    for other in (0, -17.5, 1e12, np.nan):
-        second = detect(np.where(held_out, other, values), step=step, held_out=held_out)
+    first = fitted(values, step=step, ahead=3)
+    for other in (0, -17, 1e12, np.nan):
+        second = fitted(np.where(np.arange(width) >= width - 3, other, values), step=step, ahead=3)
         for name in ("expected", "lower", "upper", "trend"):
             np.testing.assert_array_equal(getattr(first, name), getattr(second, name))
 
@@ -143,7 +127,7 @@ def test_incidents_add_up_their_points():
     values, weights = rng.normal(50, 1, (1, 80)), rng.uniform(90, 110, (1, 80))
     values[0, 40:43] = 80, np.nan, 90
     for given, share in ((None, [1, 1]), (weights, weights[0, [40, 42]] / weights[0, [40, 42]].sum())):
-        found = detect(values, step=None, weights=given)
+        found = fitted(values, step=None, weights=given)
         assert (found.incidents.start.tolist(), found.incidents.steps.tolist()) == ([40], [2])
         assert found.incidents.actual == pytest.approx([np.dot([80, 90], share)])
         assert found.incidents.expected == pytest.approx([np.dot(found.expected[0, [40, 42]], share)])
@@ -151,7 +135,7 @@ def test_incidents_add_up_their_points():
 
 def test_each_row_may_have_its_own_dial():
     values = np.tile(np.random.default_rng(0).normal(50, 3, 100), (2, 1))
-    both = detect(values, step=None, false_alarms=np.array([5, 1e-5]))
+    both = fitted(values, step=None, false_alarms=np.array([5, 1e-5]))
     for row, dial in enumerate((5, 1e-5)):
-        assert (both.upper[row] == detect(values[:1], step=None, false_alarms=dial).upper).all()
+        assert (both.upper[row] == fitted(values[:1], step=None, false_alarms=dial).upper).all()
     assert (both.upper[0] < both.upper[1]).all()

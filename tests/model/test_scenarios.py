@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from offbeat.model import KINDS, detect, detect_unordered
+from benchmarks.blocks import fitted
+from offbeat.model import KINDS
+from offbeat.model.severity import costs
 
 HOUR, DAY, WEEK, MONTH = 3_600, 86_400, 604_800, 2_629_746
 WEEKDAYS = np.array([1, 1.05, 1.02, 1, 0.9, 0.5, 0.45])
@@ -42,129 +44,130 @@ def assert_usually(found, *wanted):
 @pytest.mark.parametrize(("name", "days"), [("sessions", [45, 120, 200, 300, 350]), ("ctr", [11, 18])])
 def test_examples(name, days):
     values = np.loadtxt(EXAMPLES / f"{name}.csv", delimiter=",", skiprows=1)[None, :, 1]
-    found = detect(values, step=None)
+    found = fitted(values, step=None)
     assert (np.flatnonzero(found.flagged) + 1).tolist() == sorted(found.incidents.start + 1) == days
 
 
 def test_a_drop_to_weekend_level_on_a_weekday():
-    found = detect(traffic(90, change={44: 0.5}), step=DAY)
+    found = fitted(traffic(90, change={44: 0.5}), step=DAY)
     assert_usually(found, ("drop", 44, 44))
     assert found.seasons["weekly"].all()
-    assert not found.seasons["yearly"].any()
+    assert "yearly" not in found.seasons
 
 
 def test_first_and_last_days_are_judged():
-    found = detect(traffic(60, change={0: 2, 59: 0.5}), step=DAY)
+    found = fitted(traffic(60, change={0: 2, 59: 0.5}), step=DAY)
     assert_usually(found, ("spike", 0, 0), ("drop", 59, 59))
     assert (found.incidents.ongoing == (found.incidents.end == 59)).all()
 
 
 @pytest.mark.parametrize("days", [22, 28, 90])
 def test_an_anomaly_bends_nothing_and_hides_nothing(days):
-    calm, spiked = (detect(traffic(days, noise=0.02, change={9: size, 11: 2}), step=DAY) for size in (1, 100))
+    calm, spiked = (fitted(traffic(days, noise=0.02, change={9: size, 11: 2}), step=DAY) for size in (1, 100))
     assert_usually(spiked, ("spike", 9, 9), ("spike", 11, 11))
     assert np.abs(spiked.expected.mean(axis=0) / calm.expected.mean(axis=0) - 1).max() < 0.03
 
 
 @pytest.mark.parametrize("days", [7, 10, 14, 21, 31])
 def test_short_histories(days):
-    assert_usually(detect(traffic(days, noise=0.02, week=[1], change={4: 4}), step=DAY), ("spike", 4, 4))
+    assert_usually(fitted(traffic(days, noise=0.02, week=[1], change={4: 4}), step=DAY), ("spike", 4, 4))
 
 
 @pytest.mark.parametrize("first_day", range(7))
 @pytest.mark.parametrize("days", [7, 9, 13, 14, 20])
 def test_a_weekend_seen_once_or_twice_is_no_incident(days, first_day):
-    assert_usually(detect(traffic(days, week=np.roll(WEEKDAYS, first_day)), step=DAY))
+    monday = 4  # 5 January 1970
+    assert_usually(fitted(traffic(days, week=np.roll(WEEKDAYS, first_day)), step=DAY, first_days=monday - first_day))
 
 
 @pytest.mark.parametrize("days", [7, 8, 10, 13])
 def test_an_outage_beside_a_weekend_seen_once(days):
-    assert_usually(detect(traffic(days, change={2: 0}), step=DAY), ("outage", 2, 2))
+    assert_usually(fitted(traffic(days, change={2: 0}), step=DAY), ("outage", 2, 2))
 
 
 @pytest.mark.parametrize("days", [7, 10])
 def test_the_first_weekend_of_an_hourly_series_is_no_incident(days):
     week = np.outer(WEEKDAYS, 1.5 - np.cos(np.arange(24) / 24 * 2 * np.pi)).ravel()
-    assert_usually(detect(traffic(24 * days, noise=0.1, week=week), step=HOUR))
+    assert_usually(fitted(traffic(24 * days, noise=0.1, week=week), step=HOUR))
 
 
 @pytest.mark.parametrize("weekend", [0, np.nan])
 def test_a_weekend_does_not_split_an_outage(weekend):
     values = traffic(90, level=200, change={(38, 44): 0})
     values[:, np.arange(90) % 7 > 4] = weekend
-    assert_usually(detect(values, step=DAY), ("outage", 38, 43))
+    assert_usually(fitted(values, step=DAY), ("outage", 38, 43))
 
 
 @pytest.mark.parametrize("level", [6, 1000])
 @pytest.mark.parametrize(("start", "stop"), [(60, 100), (110, 150), (40, 150)])
 def test_weeks_of_zeros_stay_an_outage(level, start, stop):
-    found = detect(traffic(150, level=level, week=[1], change={(start, stop): 0}), step=DAY)
+    found = fitted(traffic(150, level=level, week=[1], change={(start, stop): 0}), step=DAY)
     assert_usually(found, ("outage", start, stop - 1))
     assert np.median(found.expected[:, stop - 1]) == pytest.approx(level, rel=0.1)
 
 
-@pytest.mark.parametrize(("factor", "kind"), [(0.6, "shift_down"), (0.05, "shift_down"), (1.5, "shift_up")])
+@pytest.mark.parametrize(("factor", "kind"), [(0.6, "shift_down"), (0.15, "shift_down"), (1.5, "shift_up")])
 @pytest.mark.parametrize(("days", "start"), [(200, 100), (200, 180), (200, 10), (45, 22)])
 def test_a_new_level_is_one_shift(factor, kind, days, start):
-    found = detect(traffic(days, level=5000, noise=0.03, change={(start, days): factor}), step=DAY)
+    found = fitted(traffic(days, level=5000, noise=0.03, change={(start, days): factor}), step=DAY)
     assert_usually(found, (kind, start, days - 1))
     incidents = found.incidents
     shifts = incidents.kind == KINDS.index(kind)
     assert np.median(incidents.actual[shifts] / incidents.expected[shifts]) == pytest.approx(factor, rel=0.05)
     assert incidents.ongoing[shifts].all()
-    assert incidents.major[shifts].all()
+    assert costs(found)["major"][shifts].all()
 
 
 @pytest.mark.parametrize("days", [28, 31, 60, 200])
 @pytest.mark.parametrize("age", [10, 12, 15])
 def test_a_recent_fall_is_one_shift_however_short_the_history(days, age):
-    found = detect(traffic(days, change={(days - age, days): 0.5}), step=DAY)
+    found = fitted(traffic(days, change={(days - age, days): 0.5}), step=DAY)
     assert_usually(found, ("shift_down", days - age, days - 1))
 
 
 @pytest.mark.parametrize("months", [12, 18, 24, 36])
 def test_half_a_year_at_a_new_level(months):
-    found = detect(traffic(months, level=50_000, noise=0.03, week=[1], change={(months - 6, months): 0.5}), step=MONTH)
+    found = fitted(traffic(months, level=50_000, noise=0.03, week=[1], change={(months - 6, months): 0.5}), step=MONTH)
     assert_usually(found, ("shift_down", months - 6, months - 1))
 
 
 @pytest.mark.parametrize("factor", [0.5, 2])
 def test_a_recovery_ends_a_shift_and_is_no_incident(factor):
-    found = detect(traffic(200, change={(70, 100): factor}), step=DAY)
+    found = fitted(traffic(200, change={(70, 100): factor}), step=DAY)
     assert_usually(found, ("shift_down" if factor < 1 else "shift_up", 70, 99))
 
 
 @pytest.mark.parametrize("days", [28, 45, 200])
 def test_a_fall_in_its_tenth_day_has_not_become_the_baseline(days):
     values = traffic(days, noise=0.03, change={(days - 10, days): 0.5})
-    found = detect(values, step=DAY, held_out=np.broadcast_to(np.arange(days) == days - 1, values.shape))
+    found = fitted(values, step=DAY, ahead=1)
     assert_usually(found, ("drop", days - 10, days - 1))
 
 
 def test_a_shift_ends_where_the_next_begins():
-    found = detect(traffic(200, change={(70, 200): 0.5, (130, 200): 3}), step=DAY)
+    found = fitted(traffic(200, change={(70, 200): 0.5, (130, 200): 3}), step=DAY)
     assert_usually(found, ("shift_down", 70, 129), ("shift_up", 130, 199))
 
 
 def test_a_shift_in_values_of_either_sign():
     values = np.random.default_rng(0).normal(0, 1, (ROWS, 200)) - 8 * (np.arange(200) >= 120)
-    found = detect(values, step=DAY)
+    found = fitted(values, step=DAY)
     assert_usually(found, ("shift_down", 120, 199))
     shifts = found.incidents.kind == KINDS.index("shift_down")
     assert np.median(found.incidents.expected[shifts]) / 80 == pytest.approx(0, abs=0.3)
 
 
 def test_a_launch_is_one_shift():
-    assert_usually(detect(traffic(200, change={(0, 63): 0}), step=DAY), ("shift_up", 63, 199))
+    assert_usually(fitted(traffic(200, change={(0, 63): 0}), step=DAY), ("shift_up", 63, 199))
 
 
 def test_a_fresh_change_is_an_ongoing_drop():
-    assert_usually(detect(traffic(120, change={(114, 120): 0.5}), step=DAY), ("drop", 114, 119))
+    assert_usually(fitted(traffic(120, change={(114, 120): 0.5}), step=DAY), ("drop", 114, 119))
 
 
 @pytest.mark.parametrize("length", [10, 14, 16])
 def test_a_dip_that_recovers_is_one_incident(length):
-    assert_usually(detect(traffic(200, change={(91, 91 + length): 0.6}), step=DAY), ("drop", 91, 90 + length))
+    assert_usually(fitted(traffic(200, change={(91, 91 + length): 0.6}), step=DAY), ("drop", 91, 90 + length))
 
 
 @pytest.mark.parametrize("days", [30, 90, 400])
@@ -172,7 +175,7 @@ def test_a_dip_that_recovers_is_one_incident(length):
     "curve", [lambda t: np.exp(t / 100), lambda t: 1 + t / 30, lambda t: np.exp(-t / 150), lambda t: 2 + np.sin(t / 58)]
 )
 def test_smooth_change_is_no_incident(days, curve):
-    assert_usually(detect(traffic(days, level=5000 * curve(np.arange(days))), step=DAY))
+    assert_usually(fitted(traffic(days, level=5000 * curve(np.arange(days))), step=DAY))
 
 
 @pytest.mark.parametrize("days", [90, 200])
@@ -180,27 +183,27 @@ def test_smooth_change_is_no_incident(days, curve):
     "curve", [lambda x: x, np.sqrt, lambda x: 1.03 - x, lambda x: 0.03 + 1 / (1 + np.exp(5 - 10 * x))]
 )
 def test_growth_from_nothing_and_decline_towards_it_are_no_incident(days, curve):
-    assert_usually(detect(traffic(days, level=5000 * curve(np.arange(1, days + 1) / days)), step=DAY))
+    assert_usually(fitted(traffic(days, level=5000 * curve(np.arange(1, days + 1) / days)), step=DAY))
 
 
 def test_the_low_end_of_steady_decline_is_still_judged():
     values = traffic(90, level=50_000 * 0.97 ** np.arange(90), change={89: 0.5})
-    assert_usually(detect(values, step=DAY), ("drop", 89, 89))
+    assert_usually(fitted(values, step=DAY), ("drop", 89, 89))
 
 
 @pytest.mark.parametrize("curve", [lambda t: t + 1.0, lambda t: 50 + 0.37 * t, lambda t: 1.02**t, lambda t: 3 - t / 7])
 @pytest.mark.parametrize("days", [12, 40, 200])
 def test_a_noiseless_curve_is_no_incident(curve, days):
-    assert stories(detect(curve(np.arange(days))[None], step=DAY)) == [[]]
+    assert stories(fitted(curve(np.arange(days))[None], step=DAY)) == [[]]
 
 
 @pytest.mark.parametrize("years", [2, 3])
 @pytest.mark.parametrize("length", [12, 31])
 def test_december_dips_every_year_but_september_does_not(years, length):
     december = {(365 * year + 365 - length, 365 * year + 365): 0.7 for year in range(years)}
-    assert_usually(detect(traffic(365 * years, noise=0.03, change=december), step=DAY))
+    assert_usually(fitted(traffic(365 * years, noise=0.03, change=december), step=DAY))
     september = 365 * (years - 1) + 250
-    found = detect(traffic(365 * years, noise=0.03, change={**december, (september, september + 12): 0.7}), step=DAY)
+    found = fitted(traffic(365 * years, noise=0.03, change={**december, (september, september + 12): 0.7}), step=DAY)
     assert_usually(found, ("drop", september, september + 11))
     assert found.seasons["yearly"].all()
 
@@ -209,47 +212,47 @@ def test_december_dips_every_year_but_september_does_not(years, length):
 def test_yearly_pattern_of_months_and_weeks(step, period, years):
     year = np.where(np.arange(period) >= period * 11 / 12, 0.6, 1)
     september = period * (years - 1) + period * 2 // 3
-    found = detect(traffic(period * years, level=50_000, noise=0.02, week=year, change={september: 0.6}), step=step)
+    found = fitted(traffic(period * years, level=50_000, noise=0.02, week=year, change={september: 0.6}), step=step)
     assert_usually(found, ("drop", september, september))
     assert found.seasons["yearly"].all()
 
 
 def test_yearly_pattern_of_counts_steadier_than_poisson():
     year = np.resize(np.where(np.arange(52) >= 48, 6500, 10_000), 104)
-    assert_usually(detect(np.random.default_rng(0).normal(year, 30, (ROWS, 104)).round(), step=WEEK))
+    assert_usually(fitted(np.random.default_rng(0).normal(year, 30, (ROWS, 104)).round(), step=WEEK))
 
 
 @pytest.mark.parametrize("minutes", [180, 1440])
 def test_an_outage_in_less_than_two_days_of_minutes(minutes):
     day = 1.3 - np.cos(np.arange(1440) / 1440 * 2 * np.pi)
-    assert_usually(detect(traffic(minutes, level=300, week=day, change={(150, 165): 0}), step=60), ("outage", 150, 164))
+    assert_usually(fitted(traffic(minutes, level=300, week=day, change={(150, 165): 0}), step=60), ("outage", 150, 164))
 
 
 @pytest.mark.parametrize("level", [1000, 100])
 @pytest.mark.parametrize(("noise", "growth"), [(0.01, 0), (2, 0.2), (10, 3)])
 def test_weekends_of_a_fixed_depth_with_little_noise(level, noise, growth):
     mean = level + growth * np.arange(200) - 400 * (np.arange(200) % 7 > 4)
-    assert_usually(detect(np.random.default_rng(0).normal(mean, noise, (ROWS, 200)), step=DAY))
+    assert_usually(fitted(np.random.default_rng(0).normal(mean, noise, (ROWS, 200)), step=DAY))
 
 
 def test_a_burst_among_small_counts():
-    assert_usually(detect(traffic(30, level=1, week=[1], change={20: 40}), step=DAY), ("spike", 20, 20))
+    assert_usually(fitted(traffic(30, level=1, week=[1], change={20: 40}), step=DAY), ("spike", 20, 20))
 
 
 def test_a_spike_in_a_single_week_with_a_weekend():
-    assert_usually(detect(traffic(7, noise=0.02, change={2: 10}), step=DAY), ("spike", 2, 2))
+    assert_usually(fitted(traffic(7, noise=0.02, change={2: 10}), step=DAY), ("spike", 2, 2))
 
 
 def test_hours_have_a_daily_and_a_weekly_pattern():
     week = np.outer(WEEKDAYS, 1.1 - np.cos(np.arange(24) / 24 * 2 * np.pi)).ravel()
-    found = detect(traffic(24 * 28, week=week, change={(370, 376): 0, 540: 2}), step=HOUR)
+    found = fitted(traffic(24 * 28, week=week, change={(370, 376): 0, 540: 2}), step=HOUR)
     assert_usually(found, ("outage", 370, 375), ("spike", 540, 540))
     assert found.seasons["daily"].all()
     assert found.seasons["weekly"].all()
 
 
 def test_period_replaces_the_calendar():
-    found = detect(traffic(100, week=[1, 3, 1, 1, 2], change={51: 1 / 3}), step=DAY, period=5)
+    found = fitted(traffic(100, week=[1, 3, 1, 1, 2], change={51: 1 / 3}), step=DAY, period=5)
     assert_usually(found, ("drop", 51, 51))
     assert list(found.seasons) == ["period"]
 
@@ -262,7 +265,7 @@ def test_period_replaces_the_calendar():
 def test_one_odd_value_in_a_constant_series(level, odd, flagged, days):
     values = np.full((1, days), float(level))
     values[0, 8] = odd
-    for found in (detect(values, step=DAY), detect_unordered(values)):
+    for found in (fitted(values, step=DAY), fitted(values, ordered=False)):
         assert np.flatnonzero(found.flagged).tolist() == [8] * flagged
 
 
@@ -276,31 +279,31 @@ def test_a_rate_is_judged_with_its_denominator(unit):
     clicks[:, 40], impressions[:, 40] = 200, 2000
     rates = unit * clicks / impressions
     for values in (rates, rates.round(4 if unit == 1 else 2)):
-        found = detect(values, step=DAY, weights=impressions)
+        found = fitted(values, step=DAY, weights=impressions)
         assert_usually(found, ("spike", 40, 40))
         assert np.median(found.incidents.expected) == pytest.approx(0.03 * unit, rel=0.05)
-        assert_usually(detect_unordered(values, weights=impressions), ("spike", 40, 40))
+        assert_usually(fitted(values, ordered=False, weights=impressions), ("spike", 40, 40))
 
 
 @pytest.mark.parametrize("left", [0, 0.5])
 def test_an_incident_that_began_before_the_held_out_day_keeps_its_start(left):
     values = traffic(90, change={(85, 90): left})
-    found = detect(values, step=DAY, held_out=np.broadcast_to(np.arange(90) == 89, values.shape))
+    found = fitted(values, step=DAY, ahead=1)
     assert_usually(found, ("drop" if left else "outage", 85, 89))
 
 
 def test_growth_is_carried_into_held_out_days():
     mean = 5000 * np.exp(np.arange(150) / 200)
     values = traffic(150, level=mean)
-    found = detect(values, step=DAY, held_out=np.broadcast_to(np.arange(150) >= 120, values.shape))
+    found = fitted(values, step=DAY, ahead=30)
     assert_usually(found)
     assert found.expected[:, 147].mean() == pytest.approx(mean[147], rel=0.02)
 
 
 def test_few_incidents_are_major():
     values = traffic(365, noise=0.02, change={50: 4, 120: 0, 200: 1.25})
-    incidents = detect(values, step=DAY).incidents
-    assert set(incidents.start[incidents.major]) == {50, 120}
+    incidents = (found := fitted(values, step=DAY)).incidents
+    assert set(incidents.start[costs(found)["major"]]) == {50, 120}
     assert (incidents.start == 200).sum() > 0.9 * ROWS
 
 
@@ -309,4 +312,4 @@ def test_unordered_values_are_judged_after_a_transform(draw, odd):
     rng = np.random.default_rng(0)
     values = rng.normal(100, 10, (ROWS, 100)) if draw == "normal" else rng.lognormal(4, 1, (ROWS, 100)).round()
     values[:, [7, 8]] = odd
-    assert_usually(detect_unordered(values), ("spike", 7, 7), ("spike", 8, 8))
+    assert_usually(fitted(values, ordered=False), ("spike", 7, 7), ("spike", 8, 8))

@@ -1,6 +1,7 @@
 """Many series of one metric as 2-D arrays, with one series in each row: what the model takes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,29 +30,41 @@ class SeriesBlock:
     """The periods that the data covers in full. The others may have a value, but get no verdict."""
     absent: Mask
     """The periods for which nothing has arrived: there is no row, or its cell is empty."""
+    is_forecast: bool = False
+    """Whether the periods that are asked about are to be judged from earlier ones alone."""
     extents: Floats | None = None
     """Where rows were summed, how many times the usual number of them went into each period."""
     events: Integers | None = None
     """The known event in each period, or -1."""
+    occasions: Integers | None = None
+    """A number that like periods of like events share, such as every Good Friday or Easter Saturday; else -1."""
 
     @property
     def judge(self) -> Mask:
         """The periods that get a verdict."""
         return self.asked & self.complete
 
+    @cached_property
+    def past(self) -> Mask:
+        """The complete periods that come before any that are held out. Known events are among them."""
+        return self.complete & ~np.logical_or.accumulate(self.asked, axis=1) if self.is_forecast else self.complete
+
     def holding_out(self, asked: Mask) -> "SeriesBlock":
         """The block with only these periods to judge, and only earlier ones to learn from."""
-        return replace(self, asked=asked, learn=self.learn & ~np.logical_or.accumulate(asked, axis=1))
+        return replace(self, asked=asked, is_forecast=True, learn=self.learn & ~np.logical_or.accumulate(asked, axis=1))
 
     def knowing(self, calendar: Calendar, labels: Labels) -> "SeriesBlock":
         """The block with its known events, which the model does not take for normal."""
         if not calendar.events:
             return self
-        events = calendar.during(*self.timeline.bounds(), labels)
+        starts, stops = self.timeline.bounds()
+        events = calendar.during(starts, stops, labels)
         if self.timeline.step.size < 0:
             # Nearly every month has a holiday, so there they are part of the normal.
             events[events >= calendar.own] = -1
-        return replace(self, events=events, learn=self.learn & (events < 0))
+        occasions = calendar.occasions(events, starts, stops)
+        events[events >= calendar.named_count] = -1
+        return replace(self, events=events, occasions=occasions, learn=self.learn & (events < 0))
 
 
 def whole_block(
@@ -71,5 +84,5 @@ def whole_block(
         absent = absent & ~may_be_clock_change(timeline.bounds()[0])
     complete &= ~closed_weekend(timeline, values)
     return SeriesBlock(
-        timeline, metric, values, weights, complete, timeline.inside, complete, absent & complete, extents
+        timeline, metric, values, weights, complete, timeline.inside, complete, absent & complete, extents=extents
     )

@@ -34,7 +34,9 @@ class Event(NamedTuple):
 class Calendar:
     events: tuple[Event, ...] = ()
     own: int = 0
-    """How many are the user's own. They come first, and the rest are holidays."""
+    """How many are the user's own. They come first, and then the holidays."""
+    named_count: int = 0
+    """How many can account for an incident. The rest are the weekends and bridging days beside holidays."""
     day: int = DAY
     """The ticks in a day: 1 for a counter."""
 
@@ -66,10 +68,21 @@ class Calendar:
             found = np.minimum(found, first[np.minimum(low + offset, np.maximum(high, low))])
         return found
 
+    def occasions(self, events: Integers, starts: Integers, stops: Integers) -> Integers:
+        """A number for each period that says which event it is in, by name, and how far into it; -1 for none."""
+        names = np.unique([event.name.casefold() for event in self.events], return_inverse=True)[1]
+        inside = events >= 0
+        into = (stops[inside] - 1 - self.spans[0, events[inside]]) // np.median(
+            stops[inside] - starts[inside] if inside.any() else 1
+        )
+        found = np.full(events.shape, -1)
+        found[inside] = np.unique(into * len(self.events) + names[events[inside]], return_inverse=True)[1]
+        return found
+
     def covers(self, events: Integers, starts: Integers, stops: Integers) -> Floats:
         """The share of each period that its event takes up. Holidays that fall in one period count together."""
         first, stop = self.spans[:, events]
-        days = np.sort(self.spans[0, self.own : -1])
+        days = np.sort(self.spans[0, self.own : self.named_count])
         holidays = (np.searchsorted(days, stops) - np.searchsorted(days, starts)) * self.day * (events >= self.own)
         overlap = np.maximum(np.minimum(stop, stops) - np.maximum(first, starts), holidays)
         return np.clip(overlap / (stops - starts), 0, 1) * (events >= 0)

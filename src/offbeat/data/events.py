@@ -5,12 +5,14 @@ import re
 from collections.abc import Sequence
 from datetime import date, datetime
 from difflib import get_close_matches
+from itertools import product
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from offbeat.data.calendar import Calendar, Event
-from offbeat.data.clock import DAY, Clock
+from offbeat.data.clock import DAY, Clock, weekday
 from offbeat.data.dataset import Dataset
 from offbeat.data.frames import bare, pick, to_polars
 from offbeat.errors import InputError
@@ -20,6 +22,9 @@ _NAMES = ("name", "event", "title", "label", "description")
 _NAME, _START, _END = (
     re.compile(words, re.IGNORECASE) for words in ("|".join(_NAMES), "start|from|begin", r"end|to\b|until")
 )
+SATURDAY = 5
+MAIN_REGIONS = {"GB": "ENG"}
+"""Countries whose national list lacks days that nearly everyone has off, such as Easter Monday, and whose to take."""
 _SHAPE = "An events table needs a date (or a start and an end) and a name, as in 'start,end,name'."
 
 
@@ -28,7 +33,9 @@ def calendar(dataset: Dataset, events: Any, holidays: str | None, dayfirst: bool
     clock, columns = dataset.clock, ("metric", "source", *dataset.by, *dataset.segments)
     own = [] if events is None else _own_events(clock, events, dayfirst, columns)
     public = [] if holidays is None else _holidays(clock, holidays)
-    return Calendar((*own, *public), len(own), DAY if clock.is_dated else 1)
+    return Calendar(
+        (*own, *public, *_long_weekends(public)), len(own), len(own) + len(public), DAY if clock.is_dated else 1
+    )
 
 
 def _own_events(clock: Clock, events: Any, dayfirst: bool | None, keys: Sequence[str]) -> list[Event]:
@@ -100,8 +107,33 @@ def _holidays(clock: Clock, place: str) -> list[Event]:
     assert isinstance(first, date) and isinstance(last, date)
     country, region = _place(str(place))
     years = range(first.year, last.year + 1)
-    days = holidays.country_holidays(country, subdiv=region, years=years, language="en_US")
+    days = holidays.country_holidays(country, subdiv=region or MAIN_REGIONS.get(country), years=years, language="en_US")
     return [Event(*span(clock, day, day), name) for day, name in sorted(days.items())]
+
+
+def _long_weekends(holidays: list[Event]) -> list[Event]:
+    """The weekend days next to each holiday, and a single working day between it and a weekend."""
+    days, found = {holiday.start for holiday in holidays}, []
+
+    def is_free(tick: int) -> bool:
+        return tick in days or bool(weekday(np.array(tick)) >= SATURDAY)
+
+    for holiday, way in product(holidays, (-DAY, DAY)):
+        tick = holiday.start + way
+        while (
+            weekday(np.array(holiday.start)) < SATURDAY
+            and tick not in days
+            and (is_free(tick) or (tick == holiday.start + way and is_free(tick + way)))
+        ):
+            found.append(
+                Event(
+                    tick,
+                    tick + DAY,
+                    f"{holiday.name} {'weekend' if is_free(tick) else 'bridge'} {tick - holiday.start:+}",
+                )
+            )
+            tick += way
+    return found
 
 
 def _place(place: str) -> tuple[str, str | None]:

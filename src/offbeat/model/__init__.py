@@ -1,18 +1,6 @@
-"""Trend, seasons, noise and shifts, on 2-D blocks with one series per row."""
+"""Every statistic other than the classic tests, on blocks with one series in each row. See docs/model.md."""
 
-from offbeat.model.detection import FALSE_ALARMS, detect, detect_unordered
 from offbeat.model.fitted import FittedModel, fit
-from offbeat.model.incidents import KINDS, Incidents
-from offbeat.model.peers import Peers, forecast
+from offbeat.model.incidents import KINDS
 
-__all__ = [
-    "FALSE_ALARMS",
-    "KINDS",
-    "FittedModel",
-    "Incidents",
-    "Peers",
-    "detect",
-    "detect_unordered",
-    "fit",
-    "forecast",
-]
+__all__ = ["KINDS", "FittedModel", "fit"]

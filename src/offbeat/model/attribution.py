@@ -35,8 +35,6 @@ class Changes:
     below: Floats
     """How far below `expected` the segment has to be in order to be unusual."""
     above: Floats
-    is_net: Mask
-    """Whether `expected` already follows what happened to larger segments."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ def attribute(
         by_factor = (theirs < sizes[node]) & (expected[cause] > 0)
         factor = impact / expected[cause] if expected[cause] > 0 else 0.0
         effect = np.where(by_factor, expected[touched] * factor / theirs, impact / sizes[node]) * shared[touched]
-        effect *= _coincidence(changes, cause, touched) * ~(by_factor & changes.is_net[touched])
+        effect *= _coincidence(changes, cause, touched)
         expected[touched] += effect
         gains[touched] = _gains(changes, expected, touched)
         larger = touched[np.abs(effect) > claimed[touched]]

@@ -78,7 +78,19 @@ def sums_of(model: FittedModel) -> Floats:
     """The fields of `Sums` for one block."""
     block = model.block
     known = np.zeros(block.values.shape, bool) if block.events is None else block.events >= 0
-    return np.stack([model.total(block.judge & ~known), model.total(block.judge & known)], axis=2)
+    out = []
+    for periods in (block.judge & ~known, block.judge & known):
+        t = model.total(periods)
+        out.append(
+            [
+                t.actual,
+                t.expected,
+                (t.expected - t.origin) * -np.expm1(-3 * t.deviation),
+                (t.expected - t.origin) * np.expm1(3 * t.deviation),
+                t.mass,
+            ]
+        )
+    return np.nan_to_num(np.stack(out, axis=2))
 
 
 def _moved(tree: SegmentTree, sums: Sums, volumes: Floats) -> pl.DataFrame:
@@ -87,7 +99,7 @@ def _moved(tree: SegmentTree, sums: Sums, volumes: Floats) -> pl.DataFrame:
 
     def changes(which: Integers, actual: Floats, expected: Floats, below: Floats, above: Floats) -> Changes:
         start = np.zeros(len(which), int)
-        return Changes(which, start, start + 1, start > 0, actual, expected, below, above, start > 0)
+        return Changes(which, start, start + 1, start > 0, actual, expected, below, above)
 
     most = 2 * MOST_CAUSES * tree.totals
     ordinary = attribute(changes(nodes, *(block[:, 0] for block in sums[:4])), tree, volumes, most=most)

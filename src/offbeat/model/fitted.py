@@ -1,99 +1,199 @@
-"""The fitted model, which every verb puts its questions to."""
+"""The fitted model, which every verb puts its questions to, and the stages that lead to it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import special
 
 from offbeat.data.block import SeriesBlock
-from offbeat.data.clock import MONTH_SECONDS, SECOND
-from offbeat.data.masks import cells
-from offbeat.methods.arrays import Flags, Floats
-from offbeat.model.detection import Detection, detect, detect_unordered
-from offbeat.model.habits import find_missing
-from offbeat.model.incidents import MISSING, Incidents
+from offbeat.data.masks import Flags, cells, extent
+from offbeat.methods.arrays import quietly
+from offbeat.model import habits
+from offbeat.model.band import among_peers, band_of
+from offbeat.model.decomposition import Decomposition, decompose
+from offbeat.model.forecasting import Forecast, forecast
+from offbeat.model.incidents import (
+    DROP,
+    MISSING,
+    SHIFT_DOWN,
+    SHIFT_UP,
+    SPIKE,
+    STUCK,
+    Band,
+    Incidents,
+    Spans,
+    describe,
+    joined,
+    spans_of,
+    stretches,
+)
 from offbeat.model.peers import Peers
-from offbeat.model.rhythm import rhythm_of
+from offbeat.model.rhythm import Rhythm, rhythm_of
+from offbeat.model.scaling import Scaled, scale
+from offbeat.model.shifts import borne_out
+from offbeat.model.smoothing import Smoothed, smooth
+from offbeat.model.unordered import list_band
+from offbeat.model.windows import Block, at, count, divided
 
-FEWEST_STRETCHED = 50
-"""Below this count, chance moves a period's total by more than its length does."""
-PERSISTENCE = 0.4
-"""The part of the noise that lasts from period to period, and so does not average out over a sum."""
+FEWEST_POINTS = 5
+"""A row with fewer points to learn from is not judged."""
+
+
+class Total(NamedTuple):
+    """Each series' sum over some periods. For a rate these are numerators."""
+
+    actual: Block
+    expected: Block
+    deviation: Block
+    """The standard deviation of the logarithm of `actual` over `expected`, both taken from `origin`."""
+    origin: Block
+    mass: Block
+    """The denominators of a rate; otherwise the number of periods."""
 
 
 @dataclass(frozen=True)
-class FittedModel(Detection):
-    block: SeriesBlock
+class Stages:
+    """What each stage of a fit gave."""
 
-    def total(self, periods: Flags) -> Floats:
-        """Each series' sum over some periods: actual, expected, the range below and above that, and the weight."""
-        values, weights = self.block.values, self.block.weights
+    parts: Decomposition
+    smoothed: Smoothed
+    ahead: Forecast | None
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """Arrays have the shape and the units of the block's values, and hold NaN in a row that is not `judged`."""
+
+    block: SeriesBlock
+    expected: Block
+    lower: Block
+    upper: Block
+    score: Block
+    """Like a standard normal score in a clean series; NaN at a gap."""
+    judged: Flags
+    incidents: Incidents
+    incident: NDArray[np.int32]
+    """A position in `incidents`, or -1. Of a shift only the first step is marked."""
+    scaled: Scaled
+    rhythm: Rhythm
+    stages: Stages | None
+    """None for a list, whose rows have no order."""
+
+    @property
+    def flagged(self) -> Flags:
+        """Exactly the values outside `lower` to `upper`."""
+        return ((self.block.values < self.lower) | (self.block.values > self.upper)) & ~np.isnan(self.score)
+
+    @property
+    def trend(self) -> Block:
+        """The expected value without its seasons."""
+        if self.stages is None:
+            return self.expected
+        seasonal = self.stages.parts.calendar + self.stages.smoothed.season
+        level = (self.expected - self.scaled.origin) / self.scaled.unit + self.scaled.offset
+        return self.scaled.to_data(np.maximum(level * np.exp(-seasonal) - self.scaled.offset, 0))
+
+    @property
+    def seasons(self) -> dict[str, Flags]:
+        """For each pattern by name, the rows that have it."""
+        found = {} if self.stages is None else self.stages.smoothed.cycles | self.stages.parts.patterns
+        return {name: rows[:, 0] & self.judged for name, rows in found.items()}
+
+    @quietly
+    def total(self, periods: Flags) -> Total:
+        """The sum over some held-out periods, with what was expected of it and how far off that may be."""
+        assert self.stages and self.stages.ahead
+        values, weights, ahead = self.block.values, self.block.weights, self.stages.ahead
         asked = periods & np.isfinite(values)
         mass = asked * (1.0 if weights is None else weights)
         # Nothing was expected of a segment that is new in these periods; a new rate is taken as it comes.
         expected = np.where(np.isnan(self.expected), 0 if weights is None else values, self.expected)
-        blocks = values, expected, np.nan_to_num(expected - self.lower), np.nan_to_num(self.upper - expected)
-        actual, usual, below, above = (np.where(asked, block, 0) * mass for block in blocks)
-        bands = (
-            np.sqrt(PERSISTENCE * b.sum(axis=1) ** 2 + (1 - PERSISTENCE) * (b**2).sum(axis=1)) for b in (below, above)
-        )
-        return np.stack([actual.sum(axis=1), usual.sum(axis=1), *bands, mass.sum(axis=1)])
+        actual, usual = ((np.where(asked, block, 0) * mass).sum(axis=1) for block in (values, expected))
+        origin = self.scaled.origin[:, 0] * mass.sum(axis=1)
+        shares = divided(np.nan_to_num((expected - self.scaled.origin) * mass), (usual - origin)[:, None])
+        independent = np.sqrt((shares**2 * ahead.variance).sum(axis=1))
+        backtest = ahead.outlook.backtest(max(int(asked.sum(axis=1).max()), 1))[:, 0]
+        return Total(actual, usual, np.maximum(independent, backtest), origin, mass.sum(axis=1))
 
 
-def fit(block: SeriesBlock, false_alarms: Floats, period: int | None, timed: bool, peers: Peers | None) -> FittedModel:
-    values, seconds = np.where(block.complete, block.values, np.nan), block.timeline.step.seconds
-    values = np.where(np.logical_or.accumulate(block.asked[:, ::-1], axis=1)[:, ::-1], values, np.nan)
-    held_out = ~block.learn & (block.judge | ~np.isnan(values))
-    if not timed and period is None and not held_out.any():
-        return FittedModel(
-            **vars(detect_unordered(values, false_alarms=false_alarms, weights=block.weights)), block=block
-        )
-    stretch = _stretches(block, values) if block.metric.adds_up else None
-    found = detect(
-        values if stretch is None else values / stretch,
-        step=seconds,
-        period=period,
-        false_alarms=false_alarms,
-        weights=block.weights,
-        held_out=held_out if held_out.any() else None,
-        peers=None if stretch is not None else peers,
-    )
-    found = found if stretch is None else _stretched(found, values, stretch)
-    rhythm = rhythm_of(seconds, period)
-    row, start, end = find_missing(block.absent, block.complete & ~block.absent, rhythm.longest, rhythm.per_year)
-    number, place = cells(row, start, end)
-    found.incident[place] = len(found.incidents.start) + number
-    steps, nothing = end - start + 1, np.zeros(len(row))
-    due = np.bincount(number, found.expected[place], len(row)).astype(float)
-    ongoing = end == (block.complete * np.arange(values.shape[1])).max(axis=1)[row]
-    missing = Incidents(row, start, end, 0 * row + MISSING, ongoing, nothing, due, steps, nothing, ongoing)
-    both = {name: np.concatenate([own, getattr(missing, name)]) for name, own in vars(found.incidents).items()}
-    return FittedModel(**vars(replace(found, incidents=Incidents(**both))), block=block)
+@quietly
+def fit(
+    block: SeriesBlock,
+    false_alarms: Block,
+    period: int | None = None,
+    *,
+    ordered: bool = True,
+    peers: Peers | None = None,
+) -> FittedModel:
+    """Fit every row of a block. No row's result depends on the other rows.
 
-
-def _stretches(block: SeriesBlock, values: Floats) -> Floats | None:
-    """How much more than usual each period holds, by its `extents` if it was summed here, or else as a month.
-
-    That counts only for the series whose baseline values it makes smoother: totals, but not levels.
+    `false_alarms`, one number for each row, counts per year, or per 365 steps if they are longer than a day. `period`
+    replaces the cycles that follow from the step. Infinity is flagged and left out of the estimates.
     """
-    grid, extents = block.timeline, block.extents
-    if extents is None and grid.step.size == -1:
-        starts, stops = grid.bounds()
-        extents = (stops - starts) / (MONTH_SECONDS * SECOND)
-    if extents is None or not (np.abs(extents - 1) > 0).any():
-        return None
-    learnt = np.isfinite(values) & block.learn
-    extents, known = np.nan_to_num(extents, nan=1), np.where(learnt, values, np.nan)
-    with np.errstate(over="ignore", invalid="ignore"):
-        plain, even = (np.nansum(np.abs(np.diff(v, axis=1)), axis=1) for v in (known, known / extents))
-    is_large = (np.abs(known) >= FEWEST_STRETCHED).sum(axis=1) > (np.abs(known) < FEWEST_STRETCHED).sum(axis=1)
-    return np.where((is_large & (even < plain))[:, None], extents, 1.0)
+    rhythm = rhythm_of(block.timeline.step, period, block.values.shape[1])
+    wanted = np.logical_or.accumulate(block.asked[:, ::-1], axis=1)[:, ::-1] & block.complete
+    values = np.where(wanted if block.weights is None else wanted & (block.weights > 0), block.values, np.nan)
+    tail = np.clip(false_alarms[:, None] / rhythm.per_year / 2, 1e-30, 1 / 4)
+    if ordered:
+        return _fit_series(block, values, rhythm, tail, peers)
+    known = block.learn & np.isfinite(values)
+    judged = count(known) >= FEWEST_POINTS
+    scaled = scale(values, block.weights, known & judged, block.metric.adds_up, 1)
+    band = _in_data_units(list_band(scaled, known & judged, tail), scaled, values, judged)
+    row, column = np.nonzero((values < band.lower) | (values > band.upper))
+    spans = spans_of(row, column, column, np.where(band.score[row, column] > 0, SPIKE, DROP))
+    incidents, marks = describe(spans, values, block.weights, band, scaled.origin)
+    return FittedModel(block, *band, judged[:, 0], incidents, marks, scaled, rhythm, None)
 
 
-def _stretched(fit: Detection, values: Floats, stretch: Floats) -> Detection:
-    """A detection on `values / stretch`, back in the units of `values`."""
-    found, cells = fit.incidents, np.arange(values.shape[1])
-    within = (found.start[:, None] <= cells) & (cells <= found.end[:, None]) & ~np.isnan(values[found.series])
-    mean = (stretch[found.series] * within).sum(axis=1) / within.sum(axis=1)
-    found = replace(found, actual=np.where(within, values[found.series], 0).sum(axis=1), expected=found.expected * mean)
-    scaled = {name: getattr(fit, name) * stretch for name in ("expected", "lower", "upper")}
-    return replace(fit, incidents=found, season=scaled["expected"] - fit.trend, **scaled)
+def _fit_series(block: SeriesBlock, values: Block, rhythm: Rhythm, tail: Block, peers: Peers | None) -> FittedModel:
+    # What is stuck, has not begun or has fallen silent is not learnt from.
+    stuck, moving = spans_of(*habits.find_stuck(values, tail), STUCK), values.copy()
+    moving[cells(stuck.series, stuck.start, stuck.end)[1]] = np.nan
+    steps, launch = np.arange(values.shape[1]), habits.find_launches(np.where(block.past, values, np.nan), rhythm)
+    seen = block.past & np.isfinite(moving) & (steps >= launch)
+    judged = count(seen & block.learn) >= FEWEST_POINTS
+    seen &= judged
+    scaled = scale(values, block.weights, seen & block.learn, block.metric.adds_up, rhythm.longest)
+    silent = habits.find_silences(scaled, seen & block.learn, rhythm, tail)
+
+    limit = -special.ndtri(tail).astype(np.float32)
+    parts = decompose(block, scaled, seen & ~silent, rhythm, limit)
+    smoothed = smooth(parts, scaled, rhythm, limit)
+    ahead = forecast(parts, smoothed, scaled, rhythm) if block.is_forecast else None
+    band = band_of(scaled, parts, smoothed, ahead, tail)
+    if peers and block.extents is None:
+        band = among_peers(band, scaled, peers, tail)
+    band = _in_data_units(Band(*(part * (steps >= launch) for part in band)), scaled, values, judged)
+
+    astray, bridging, shifts = smoothed.astray - silent, band.score, parts.shifts
+    if ahead:
+        astray, shifts = np.where(astray == 0, ahead.astray, astray), shifts[~ahead.fresh]
+        # A score that is merely low carries only a run, and no lone flag, into the newest period.
+        newest = extent(block.asked)[1]
+        bridging = np.where((steps >= newest) & (at(astray, newest - 1) == 0), 0, bridging)
+    shifts, new = borne_out(shifts, scaled.values, rhythm), np.flatnonzero((launch > 0) & judged)
+    spans = joined(
+        Spans(
+            shifts.row,
+            shifts.start,
+            shifts.end,
+            np.where(shifts.size > 0, SHIFT_UP, SHIFT_DOWN),
+            shifts.size,
+            shifts.ramp,
+        ),
+        spans_of(new, launch[new, 0], extent(~np.isnan(values))[1][new, 0], SHIFT_UP, size=np.inf),
+        stretches(moving, band._replace(score=bridging), astray),
+        spans_of(*habits.find_missing(block.absent & judged, block.complete & ~block.absent, rhythm), MISSING),
+        stuck,
+    )
+    incidents, marks = describe(spans, values, block.weights, band, scaled.origin)
+    incidents.score[: len(shifts.score)] = shifts.score
+    return FittedModel(block, *band, judged[:, 0], incidents, marks, scaled, rhythm, Stages(parts, smoothed, ahead))
+
+
+def _in_data_units(band: Band, scaled: Scaled, values: Block, judged: Flags) -> Band:
+    expected, lower, upper = (np.where(judged, scaled.to_data(part), np.nan) for part in band[:3])
+    return Band(expected, lower, upper, np.where(judged & ~np.isnan(values), band.score, np.nan).astype(float))

@@ -1,30 +1,35 @@
-"""From flagged points and shifts to incidents."""
+"""From flagged points, shifts and broken habits to incidents, each with its size and severity."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offbeat.data.masks import cells, extent, runs
-from offbeat.methods.arrays import Flags, Integers
-from offbeat.model.shifts import Shifts
+from offbeat.data.masks import Flags, Integers, cells, extent, runs
 from offbeat.model.windows import Block
 
-KINDS = ("spike", "drop", "outage", "shift_up", "shift_down", "missing")
-SPIKE, DROP, OUTAGE, SHIFT_UP, SHIFT_DOWN, MISSING = range(len(KINDS))
+KINDS = ("spike", "drop", "outage", "shift_up", "shift_down", "missing", "stuck")
+SPIKE, DROP, OUTAGE, SHIFT_UP, SHIFT_DOWN, MISSING, STUCK = range(len(KINDS))
 
 NEARLY_NOTHING = 0.1
 """A drop that leaves no more than this share of what was expected is an outage."""
 STILL_OFF = 2.0
 """Points with a score beyond this keep an incident open between two flags."""
 
-Stretches = tuple[Integers, Integers, Integers, Flags]
-"""The row, start and end of some spikes and drops, and whether each is ongoing."""
+
+class Band(NamedTuple):
+    """The verdict on every point. A score is beyond the normal quantile exactly where a value is outside."""
+
+    expected: Block
+    lower: Block
+    upper: Block
+    score: Block
 
 
 @dataclass(frozen=True)
-class Incidents:
-    """Arrays of equal length, with one entry per incident."""
+class Spans:
+    """Where some incidents lie. Arrays of equal length, with one entry per incident."""
 
     series: Integers
     start: Integers
@@ -32,96 +37,103 @@ class Incidents:
     """The last column inside the incident."""
     kind: Integers
     """Positions in `KINDS`."""
+    size: Block
+    """For a shift, the logarithm of the new level over the old; else 0."""
+    ramp: Integers
+    """The steps that a shift takes to roll out."""
+
+
+@dataclass(frozen=True)
+class Incidents(Spans):
     ongoing: Flags
     actual: Block
     """The sum of the values, or their weighted mean if they have weights."""
     expected: Block
     """Likewise. For a shift, what the old level would have given."""
     steps: Integers
-    """The number of observed points."""
+    """The number of points that count."""
     score: Block
-    major: Flags
+    cost: Block
+    """The gap between actual and expected, in the units of the values or, for a rate, of its numerator."""
 
 
-@dataclass(frozen=True)
-class Points:
-    """The verdict on every point, in the data's units."""
-
-    values: Block
-    weights: Block | None
-    expected: Block
-    lower: Block
-    upper: Block
-    score: Block
-    origin: Block
-    """The value that each row's shifts are ratios from."""
-    spread: Block
-    """Each row's plain standard deviation, with its seasons and anomalies."""
+def joined(*some: Spans) -> Spans:
+    return Spans(*(np.concatenate(parts) for parts in zip(*(vars(spans).values() for spans in some), strict=True)))
 
 
-def find_stretches(points: Points, astray: Block) -> Stretches:
-    """Join the flags on one side of the band that no normal point separates."""
-    values = points.values
+def spans_of(row: Integers, start: Integers, end: Integers, kind: Integers | int, size: float = 0) -> Spans:
+    return Spans(row, start, end, np.broadcast_to(kind, row.shape), np.full(row.shape, size, float), 0 * row)
+
+
+def stretches(values: Block, band: Band, astray: Block) -> Spans:
+    """Join the flags on one side of the band that no normal point separates. `astray` points count as flags."""
+    expected, lower, upper, score = band
     gap, width = np.isnan(values), values.shape[1]
     last = extent(~gap)[1][:, 0]
     # An empty weekend cannot show that an outage is over.
-    empty = (points.lower == 0) & (values <= NEARLY_NOTHING * points.expected)
-    high = (values > points.upper) | ((astray > 0) & (points.score > 0))
-    low = (values < points.lower) | ((astray < 0) & (values < points.expected))
+    empty = (lower == 0) & (values <= NEARLY_NOTHING * expected)
+    high = (values > upper) | ((astray > 0) & (values > expected))
+    low = (values < lower) | ((astray < 0) & (values < expected))
     found = []
-    for flagged, bridge in (
-        (high, (points.score > STILL_OFF) | (astray > 0)),
-        (low, (points.score < -STILL_OFF) | (astray < 0) | empty),
+    for kind, flagged, bridge in (
+        (SPIKE, high, (score > STILL_OFF) | (astray > 0)),
+        (DROP, low, (score < -STILL_OFF) | (astray < 0) | empty),
     ):
-        row, start, end = runs(flagged | (bridge & ~high & ~low) | gap)
-        flags = np.flatnonzero(flagged)
+        lines = np.flatnonzero(flagged.any(axis=1))
+        flags = np.flatnonzero(flagged[lines])
+        row, start, end = runs(flagged[lines] | (bridge[lines] & ~high[lines] & ~low[lines]) | gap[lines])
         first, stop = np.searchsorted(flags, row * width + start), np.searchsorted(flags, row * width + end, "right")
-        row, end, first, stop = (x[stop > first] for x in (row, end, first, stop))
-        ongoing = end >= last[row]
-        found.append((row, flags[first] % width, np.where(ongoing, last[row], flags[stop - 1] % width), ongoing))
-    row, start, end, ongoing = (np.concatenate(parts) for parts in zip(*found, strict=True))
-    return row, start, end, ongoing
+        row, end, first, stop = (x[stop > first] for x in (lines[row], end, first, stop))
+        found.append(
+            spans_of(row, flags[first] % width, np.where(end >= last[row], last[row], flags[stop - 1] % width), kind)
+        )
+    return joined(*found)
+
+
+def unshifted(spans: Spans, number: Integers, column: Integers, expected: Block, origin: Block) -> Block:
+    """What some points would have been expected at without the shift of this `number`. Other spans change nothing."""
+    progress = np.minimum((column - spans.start[number] + 1) / (spans.ramp[number] + 1), 1)
+    return origin + (expected - origin) * np.exp(-spans.size[number] * progress)
 
 
 def describe(
-    points: Points, stretches: Stretches, shifts: Shifts, per_year: float
+    spans: Spans, values: Block, weights: Block | None, band: Band, origin: Block
 ) -> tuple[Incidents, NDArray[np.int32]]:
-    """Measure the stretches and then the shifts, and give each point the number of its incident, or -1."""
-    seen, brief = ~np.isnan(points.values), len(stretches[0])
-    first, last = (column[:, 0] for column in extent(seen))
-    ends, shifts = shifts.ends(last)[~shifts.recovery], shifts[~shifts.recovery]
-    row, start, end = np.hstack([stretches[:3], (shifts.row, shifts.start, ends)])
-    ongoing = np.append(stretches[3], ends == last[shifts.row])
-    number, place = cells(row, start, end)
-    number, place = number[seen[place]], (place[0][seen[place]], place[1][seen[place]])
-
-    marks = np.full(seen.shape, -1, np.int32)
-    marks[shifts.row, shifts.start] = np.arange(brief, len(row))
-    marks[place[0][number < brief], place[1][number < brief]] = number[number < brief]
+    """Measure each span, and give each point the number of its incident, or -1. Of a shift only the first is marked."""
+    is_shift, is_missing = np.isin(spans.kind, (SHIFT_UP, SHIFT_DOWN)), spans.kind == MISSING
+    number, place = cells(spans.series, spans.start, spans.end)
+    counts = ~np.isnan(values[place]) | is_missing[number]
+    number, place = number[counts], (place[0][counts], place[1][counts])
+    marks, brief = np.full(values.shape, -1, np.int32), ~is_shift[number]
+    marks[spans.series[is_shift], spans.start[is_shift]] = np.flatnonzero(is_shift)
+    marks[place[0][brief], place[1][brief]] = number[brief]
 
     def add(terms: Block) -> Block:
-        return np.bincount(number, terms, len(row)).astype(float)
+        return np.bincount(number, terms, len(spans.kind)).astype(float)
 
-    size = np.append(np.zeros(brief), shifts.size)
-    values, expected = points.values[place], points.expected[place]
-    expected += (expected - points.origin[place[0], 0]) * np.expm1(-size)[number]
-    share = 1.0 if points.weights is None else points.weights[place] / add(points.weights[place])[number]
-    actual, due, steps = add(values * share), add(expected * share), np.bincount(number, minlength=len(row))
-    score = np.append((add(points.score[place]) / np.sqrt(steps))[:brief], shifts.score)
-
-    kind = np.where(actual > due, SPIKE, np.where(np.abs(actual) <= NEARLY_NOTHING * due, OUTAGE, DROP))
-    kind[brief:] = np.where(shifts.size > 0, SHIFT_UP, SHIFT_DOWN)
-    peak = np.zeros(len(row))
-    np.maximum.at(peak, number, np.abs(values - expected) / points.spread[place[0], 0])
-    years = np.maximum((last - first + 1) / per_year, 1)[row]
-    major = _stands_out(row, peak * (size == 0), years) | ((kind == OUTAGE) & (score < -10))
-    major[brief:] = np.abs(actual - due)[brief:] > 0.2 * np.abs(due[brief:])
-    return Incidents(row, start, end, kind, ongoing, actual, due, steps, score, major), marks
-
-
-def _stands_out(row: Integers, peak: Block, years: Block) -> Flags:
-    """Whether a peak dominates a chart of its row, or is plain to see there and among the three largest of a year."""
-    order = np.lexsort((-peak, row))
-    rank = np.empty_like(order)
-    rank[order] = np.arange(len(row)) - np.searchsorted(row[order], row[order])
-    return (peak > 4) | ((peak > 1.5) & (rank < 3 * years))
+    got = np.where(is_missing[number], 0, values[place])
+    due = np.where(
+        is_shift[number],
+        unshifted(spans, number, place[1], band.expected[place], origin[place[0], 0]),
+        band.expected[place],
+    )
+    mass = np.ones(len(number)) if weights is None else np.where(is_missing[number], 1, weights[place])
+    share = mass if weights is None else mass / add(mass)[number]
+    actual, usual, steps = add(got * share), add(due * share), np.bincount(number, minlength=len(spans.kind))
+    kind = np.where((spans.kind == DROP) & (np.abs(actual) <= NEARLY_NOTHING * usual), OUTAGE, spans.kind)
+    ongoing = spans.end >= extent(~np.isnan(values))[1][spans.series, 0]
+    together, cost = add(np.nan_to_num(band.score[place])) / np.sqrt(steps), np.abs(add((got - due) * mass))
+    return Incidents(
+        spans.series,
+        spans.start,
+        spans.end,
+        kind,
+        spans.size,
+        spans.ramp,
+        ongoing,
+        actual,
+        usual,
+        steps,
+        together,
+        cost,
+    ), marks

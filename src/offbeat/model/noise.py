@@ -4,141 +4,151 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from offbeat.methods.arrays import Flags
-from offbeat.model.neighbours import Evidence, blend
-from offbeat.model.scaling import Series
-from offbeat.model.sketch import Sketch
-from offbeat.model.windows import TINY, Block, around, count, mean, total
+from offbeat.data.masks import Flags
+from offbeat.model.rhythm import Rhythm
+from offbeat.model.scaling import Scaled
+from offbeat.model.windows import TINY, Block, around, divided, mean, total
 
-NEAR = 3.0
-"""Points within this many standard deviations of the baseline are trusted."""
-NEAR_VARIANCE = 0.973
-"""The variance of a standard normal sample cut at `NEAR`."""
-COUNT_POWER = np.float32(0.63)
+CLIP, CLIPPED_VARIANCE = 3.0, 0.995
+"""Scores are cut at this size before they are squared. A standard normal sample then has this variance."""
+POISSON_POWER = 0.63
 """The Box-Cox power that brings the far tails of Poisson counts closest to normal ones."""
-LUMP_POWER = np.float32(0.3)
+LUMP_POWER = 0.3
 """Likewise for the upper tail of a sum of events of many sizes, such as the revenue from a few orders."""
-USUAL_POWER, POWER_RANGE = 0.4, 0.7
-"""The mean and standard deviation of what is believed of the other noise's power. Gamma noise has a third."""
+LEAST_POWER, FIRST_POWER, POWER_ERROR = 0.01, 0.1, 0.8
+"""Other noise is first taken for nearly log-normal, which a power of 0 makes normal, give or take this much."""
+CONTINUITY = 0.3
+"""This share of an event is added to counts before they are transformed, so that zero has a finite score."""
+GUESS_WORTH = 8
+"""Where the data cannot tell the two kinds of noise apart, a guess at the counting noise is worth this many points."""
+UNCOUNTED = 1 / 200
+"""The guess for values that are not counts: at most the counting noise of 200 events."""
+PHASE_CYCLES, CALMEST_PHASE = 32, 0.1
+"""The cycles to either side that show how noisy a weekday or hour is, and the least share of the usual variance."""
 PRECISION = 1e-5
 """Relative differences below this are rounding."""
+_POISSON, _LUMP = np.float32(POISSON_POWER), np.float32(LUMP_POWER)
 
 
 @dataclass(frozen=True)
 class Noise:
     """A value expected at m has the variance `counting * m / exposure + relative * m**2`."""
 
+    scaled: Scaled
     counting: Block
     relative: Block
     power: Block
-    """The Box-Cox power that makes the relative part symmetric: 0 for log-normal noise, 1 for normal."""
+    """The Box-Cox power that makes the noise symmetric: 0 for log-normal noise, 1 for normal."""
     power_error: Block | float = 0
-    """Each tail is given the benefit of this much doubt about the power."""
+    """Its standard error. Falls are given the benefit of that doubt, since logarithms stretch them most."""
 
-    def dispersion(self, series: Series, expected: Block) -> Block:
-        """Variance over mean, which unlike the variance does not vanish where nothing is expected."""
-        return (self.counting / series.exposure + PRECISION**2) + self.relative * expected
+    @classmethod
+    def rough(cls, scaled: Scaled, variance: Block) -> "Noise":
+        """A start for `refitted`, from the variance of the logarithms at the typical level."""
+        # Small counts tie so often that their medians cannot show how noisy they are.
+        counting = np.where(scaled.grain > 1 / 5, scaled.grain, np.minimum(scaled.grain, 4 * variance))
+        return cls(scaled, counting, np.maximum(variance - counting, variance / 4), np.full_like(variance, FIRST_POWER))
 
-    def evidence(self, series: Series, expected: Block, trusted: Flags) -> Evidence:
-        """What each point is worth under this noise."""
-        weight = trusted / self.dispersion(series, expected)
-        return Evidence(series.values, trusted, weight, weight / series.lifted(expected))
+    def refitted(self, expected: Block, score: Block, phase: Block, weight: Block) -> "Noise":
+        """Share the squared scores between the two kinds of noise, by one step of Fisher scoring."""
+        grain, exposure = self.scaled.grain, self.scaled.exposure
+        level = expected + (grain / exposure / 4 + PRECISION)
+        per_counting = 1 / (self.counting + (self.relative + PRECISION**2) * level * exposure)
+        per_relative, squares = per_counting * level * exposure, clipped_squares(score, phase) * weight
+        counted, related = per_counting * weight, per_relative * weight
+        pairs = (counted, per_counting), (counted, per_relative), (related, per_relative)
+        cc, cr, rr = (total(*pair).astype(float) + TINY for pair in pairs)
+        cs, rs = total(per_counting, squares), total(per_relative, squares)
+        everything = cs / cc
+        # The data tell the two kinds apart only if levels or weights vary. Otherwise counts are taken for Poisson.
+        guess = np.where(grain > 0, grain, np.minimum(everything / 2, UNCOUNTED))
+        pull = GUESS_WORTH / (np.maximum(everything, guess) + TINY) ** 2
+        counting = (cs - cr * rs / rr + pull * guess) / (np.maximum(cc - cr**2 / rr, 0) + pull)
+        # Whole numbers far steadier than Poisson counts, such as a stock level, are not counts of events.
+        is_steady = (everything < grain / 2) & (mean(expected, weight) > 0.9 * grain)
+        counting = np.maximum(np.minimum(counting, everything), np.where(is_steady, everything / 2, grain))
+        relative = np.maximum(rs - counting * cr, 0) / rr
+        return replace(self, counting=counting.astype(np.float32), relative=relative.astype(np.float32))
 
-
-def first_noise(series: Series, first: Sketch) -> Noise:
-    """A start for `fit_noise`."""
-    counting = np.where(series.grain > 0, first.counting, first.variance / 2 * series.weighted)
-    relative = np.maximum(first.variance - counting, first.variance / 4)
-    return Noise(counting, relative, np.full_like(relative, USUAL_POWER))
-
-
-def fit_noise(series: Series, expected: Block, doubt: Block, trusted: Flags, before: Noise) -> Noise:
-    """Share the squared errors between the two kinds of noise, by one step of Fisher scoring from `before`."""
-    level = series.lifted(expected)
-    dispersion = before.dispersion(series, level) + doubt * level
-    counting, relative = 1 / (series.exposure * dispersion), level / dispersion
-    squares = (series.values - expected) ** 2 / (level * dispersion) * (1 - doubt * relative) / NEAR_VARIANCE
-    cc, cr, rr = (total(x, trusted).astype(float) + TINY for x in (counting**2, counting * relative, relative**2))
-    cs, rs = total(counting * squares, trusted), total(relative * squares, trusted)
-    everything = cs / cc
-
-    # The data tell the two kinds apart only if levels or weights vary, so a guess decides otherwise: counts are
-    # Poisson, a rate's noise is mostly from sampling, and other values have at most that of 200 events.
-    uncounted = 0.8 * everything if series.weighted else np.minimum(everything / 2, 1 / 200)
-    guess = np.where(series.grain > 0, series.grain, uncounted)
-    pull = 8 / (np.maximum(everything, guess) + TINY) ** 2
-    found = (cs - cr * rs / rr + pull * guess) / (np.maximum(cc - cr**2 / rr, 0) + pull)
-    # Whole numbers far steadier than Poisson counts, such as a stock level, are not counts of events.
-    steady = (everything < series.grain / 2) & (mean(expected, trusted) > 0.9 * series.grain)
-    found = np.maximum(np.minimum(found, everything), np.where(steady, everything / 2, series.grain))
-    rest = np.maximum(rs - found * cr, 0) / rr
-    return replace(before, counting=found.astype(np.float32), relative=rest.astype(np.float32))
+    def unskewed(self, shape: "Shape", score: Block, weight: Block) -> "Noise":
+        """The noise with the power that would leave the scores symmetric, as far as their number can tell."""
+        weight = weight * (np.abs(score) < CLIP)
+        size, centred = total(weight), score - mean(score, weight)
+        skew = mean(centred * centred * centred, weight)
+        # One unit of power adds three relative deviations of skew, of which the cut hides half. Skew has variance 6/n.
+        sway = 3 / 2 * mean(shape.deviation * (1 - shape.poisson), weight)
+        variance = 1 / (size * sway**2 / 6 + 1 / POWER_ERROR**2)
+        power = self.power - variance * size * sway * skew / 6
+        return replace(self, power=np.clip(power, LEAST_POWER, 1), power_error=np.sqrt(variance))
 
 
 class Shape:
-    """The distribution of each point: a power of its value over its expected value is normal."""
+    """The distribution of each point: a power of its value over its expected value is normal (Box and Cox, 1964)."""
 
-    def __init__(self, series: Series, expected: Block, doubt: Block, noise: Noise) -> None:
-        event = noise.counting / series.exposure
+    def __init__(self, noise: Noise, expected: Block) -> None:
+        scaled = noise.scaled
+        event = noise.counting / scaled.exposure
         # However little is expected, a few events or a step of rounding are within the noise.
-        self.offset = 0.3 * event + (series.resolution / 4 + PRECISION)
-        counting = event * np.maximum(expected + 0.15 * event, 0.4 * event)
-        counting = np.maximum(counting, series.resolution**2 / 4 + PRECISION**2)
-        variance = counting + (noise.relative + PRECISION**2 + doubt) * expected**2
-        self.noise, self.centre, self.counted = noise, expected + self.offset, counting / variance
-        self.lumpy = series.grain > 3 * series.resolution
+        floor = scaled.rounding**2 + PRECISION**2
+        counting = np.maximum(event * np.maximum(expected, CONTINUITY * event + expected / 2), floor)
+        variance = counting + (noise.relative + PRECISION**2) * expected**2
+        # Counts that come in clusters, such as page views, have more counting noise than Poisson's, and more skew.
+        pure = np.where(scaled.grain > 0, np.minimum(divided(scaled.grain, noise.counting), 1), 1)
+        self.offset = CONTINUITY * event * pure + (scaled.rounding / 2 + PRECISION)
+        self.centre = expected + self.offset
         self.deviation = np.sqrt(variance) / self.centre
-        # The mean of a skewed distribution lies above its middle.
-        self.bias = (self._power(0) - 1) * np.clip(self.deviation, 0, 1) / 2
+        self.poisson = np.maximum(counting * pure, floor) / variance
+        """The share of the variance that no calm spell can take away."""
+        few = np.minimum(2 * scaled.grain / self.centre, 1)
+        self._share = np.maximum(self.poisson, few * counting / variance)
+        self._own = noise.power, np.minimum(noise.power + noise.power_error, 1)
+        self._lumpy = scaled.lumpy
 
-    def _power(self, side: Block | int) -> Block:
-        own = np.clip(self.noise.power - side * self.noise.power_error, 0.01, 1)
-        counts = np.where(self.lumpy & (side > 0), LUMP_POWER, COUNT_POWER) if self.lumpy.any() else COUNT_POWER
-        return own + (counts - own) * self.counted
+    def _power(self, is_high: Flags) -> Block:
+        counts = np.where(self._lumpy & is_high, _LUMP, _POISSON) if self._lumpy.any() else _POISSON
+        own = np.where(is_high, *self._own)
+        return own + (counts - own) * self._share
+
+    def _bias(self, power: Block) -> Block:
+        """The expected value of counts is their mean, which lies above the middle of their skewed distribution."""
+        return (power - 1) * np.minimum(self.deviation, 1) * self._share / 2
 
     def score(self, values: Block) -> Block:
         """How many standard deviations each value lies from the middle."""
         logs = np.log((values + self.offset) / self.centre)
-        power = self._power(np.sign(logs))
-        return np.expm1(power * logs) / (power * self.deviation) - self.bias
+        power = self._power(logs > 0)
+        return np.expm1(power * logs) / (power * self.deviation) - self._bias(power)
 
     def value(self, score: Block) -> Block:
         """The inverse of `score`, but never negative."""
-        power = self._power(np.sign(score))
-        base = np.clip(power * self.deviation * (score + self.bias), -1, np.inf)
+        power = self._power(score > 0)
+        base = np.maximum(power * self.deviation * (score + self._bias(power)), -1)
         return np.clip(self.centre * np.exp(np.log1p(base) / power) - self.offset, 0, 1e30)
 
-    def unskewed(self, score: Block, trusted: Flags) -> Noise:
-        """The noise with the power that would leave the trusted scores symmetric, as far as their number can tell."""
-        size, centred = count(trusted), score - mean(score, trusted)
-        skew = mean(centred * centred * centred, trusted)
-        # One unit of power adds three relative deviations of skew, of which the cut at NEAR hides half.
-        sway = 1.5 * mean(self.deviation * (1 - self.counted), trusted)
-        variance = 1 / (size * sway**2 / 6 + 1 / POWER_RANGE**2)
-        power = np.clip(self.noise.power - variance * size * sway * skew / 6, 0, 1)
-        return replace(self.noise, power=power, power_error=np.sqrt(variance) / 2)
+
+def clipped_squares(score: Block, variance: Block | float = 1) -> Block:
+    """The squares of scores that are due to have this variance."""
+    return np.minimum(score * score, CLIP**2 * variance) / np.float32(CLIPPED_VARIANCE)
 
 
-def turbulence(series: Series, shape: Shape, score: Block, reach: int) -> Block:
-    """A factor on each point's noise, for rows whose scores spread more at some levels or in some periods.
+def phase_variance(score: Block, earlier: Block, weight: Block, rhythm: Rhythm) -> Block:
+    """How many times the usual variance each weekday or hour has, as far as other cycles help to predict that.
 
-    Small anomalies count as if they were at `NEAR`, so that many of them widen the band. Clear ones, and
-    runs that would otherwise hide themselves, do not count.
+    An `earlier` estimate says where to cut the scores.
     """
-    beyond = np.sign(score) * (series.usable & (np.abs(score) > NEAR))
-    usable = series.usable & (np.abs(score) < 2 * NEAR) & (beyond * around(beyond, [4])[0] < 3)
-    weight = usable.astype(np.float32)
-    squares = np.clip(score * score, 0, NEAR**2) * weight
-    average = mean(squares, usable) + 1e-9
-    squares /= average
-    height = np.log(shape.centre)
-    height = np.clip(height - mean(height, usable), -1.5, 1.5)
-    lean, leverage = total(height * (squares - 1), usable), total(height * height, usable) + 1
-    # A score's square has a variance of 2, so this leaves out one standard error.
-    exponent = np.sign(lean) * np.maximum(np.abs(lean) - np.sqrt(2 * leverage), 0) / leverage
-    variance = np.exp(np.clip(exponent, -2, 1) * height)
-    variance *= blend(Evidence(squares, usable, weight, weight / 4), variance, [reach]).factor
-    # A few anomalies lift the average a little above 1. More than that is a heavy tail that trimming hid.
-    variance *= np.maximum(average - 0.15, 1)
-    # Calm periods earn a narrower band only up to a point, and counting noise is never calm.
-    return np.sqrt(np.maximum(variance, 0.7 + 0.3 * shape.counted))
+    squares, factor = clipped_squares(score, earlier), np.ones_like(score)
+    for period in rhythm.cycles.values():
+        if 2 * period <= score.shape[1]:
+            relative = squares / factor
+            excess = (divided(relative, mean(relative, weight)) - 1) * weight
+            elsewhere = divided(*(around(block, [PHASE_CYCLES], period)[0] for block in (excess, weight)))
+            share = np.clip(divided(total(elsewhere, excess), total(elsewhere * weight, elsewhere)), 0, 1)
+            factor *= np.maximum(1 + share * elsewhere, CALMEST_PHASE)
+    return factor
+
+
+def hampel_weight(score: Block, bends: tuple[float, float, float]) -> Block:
+    """Hampel's three-part weight: a score counts in full, then no more than the first bend, then less, then not."""
+    full, held, none = bends
+    size = np.abs(score) + np.float32(1e-9)
+    return np.clip(np.minimum(full, full * (none - size) / (none - held)) / size, 0, 1)

@@ -4,18 +4,14 @@ One small page tells little about its own week or its own noise, and nothing abo
 tell all three, which leaves only its level to be learnt from its own past.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from numpy.typing import NDArray
 
 from offbeat.data.block import SeriesBlock
 from offbeat.data.tree import SegmentTree
 from offbeat.methods.arrays import Flags, Floats, quietly
-from offbeat.model.noise import Noise, Shape
-from offbeat.model.scaling import Series
-from offbeat.model.stages import Fit
-from offbeat.model.windows import Block
 
 HISTORY, WARM_UP, MEMORY = 63, 7, 8
 """The steps looked back on, those of them that only start the level, and the mean age of a level's evidence."""
@@ -32,9 +28,12 @@ class Peers:
     expected: Floats
     relative: Floats
 
+    def __getitem__(self, rows: NDArray[np.integer]) -> "Peers":
+        return Peers(self.expected[rows], self.relative[rows])
+
 
 @quietly
-def forecast(counts: Floats, past: Flags, asked: Flags) -> Peers:
+def from_peers(counts: Floats, past: Flags, asked: Flags) -> Peers:
     """Forecast the `asked` columns of a family of counts from its `past` ones and from each other."""
     nothing = Peers(np.full(counts.shape, np.nan), np.zeros((len(counts), 1)))
     earlier = np.flatnonzero(past)[-HISTORY:]
@@ -72,28 +71,12 @@ def _common_factor(values: Floats, size: Floats) -> Floats:
     return common
 
 
-def among_peers(fitted: Fit, series: Series, tail: Block, peers: Peers) -> Fit:
-    """The fit with the peers' forecast, wherever that is itself normal: if they have all fallen, so has this one."""
-    expected = (peers.expected / series.scale).astype(np.float32)
-    used = (series.grain > 0) & (fitted.lower <= expected) & (expected <= fitted.upper)
-    noise = Noise(series.grain, peers.relative.astype(np.float32), np.full_like(series.grain, 1 / 3))
-    shape, limit = Shape(series, expected, np.zeros_like(expected), noise), -special.ndtri(tail)
-    return replace(
-        fitted,
-        expected=np.where(used, expected, fitted.expected),
-        lower=np.where(used, shape.value(-limit), fitted.lower),
-        upper=np.where(used, shape.value(limit), fitted.upper),
-        score=np.where(used, shape.score(series.values), fitted.score),
-        with_peers=used,
-    )
-
-
 def among_families(counts: Floats, tree: SegmentTree, totals: SeriesBlock) -> Peers:
     """What each value of a dimension is expected to do in the judged periods, given its family."""
     peers = Peers(np.full(counts.shape, np.nan, np.float32), np.zeros((len(counts), 1)))
     for total, known in enumerate(~np.isnan(totals.values)):
         for family in np.unique(tree.families[(tree.sites == total) & (tree.families >= 0)]):
             members = tree.families == family
-            found = forecast(counts[members], totals.learn[total] & known, totals.judge[total] & known)
+            found = from_peers(counts[members], totals.learn[total] & known, totals.judge[total] & known)
             peers.expected[members], peers.relative[members] = found.expected, found.relative
     return peers

@@ -1,97 +1,116 @@
-"""Bring rows of any sign and size to one form: single precision, non-negative, near 1, with a known grain."""
+"""Rows of any sign and size in one form: non-negative, near 1, in single precision, with their counting noise known."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from offbeat.data.masks import extent
 from offbeat.methods import row_quantiles
-from offbeat.methods.arrays import Flags, Integers
-from offbeat.model.windows import Block, count, lagged, median, total
+from offbeat.methods.arrays import Flags
+from offbeat.model.windows import Block, count, lagged, median
 
 RANGE = 1e6
 """Values and weights are cut to this many times their row's typical one, which keeps their squares finite."""
 FLAT = 0.01
 """The relative spread given to rows that are moved: small enough that multiplying is as good as adding."""
-COARSEST = 0.05
-"""The rounding assumed of a constant row that is not whole numbers, as a share of its level."""
-RARE = 0.03
-"""Up to this share of zeros says nothing about a row's grain."""
+OFFSET_EVENTS, LEAST_OFFSET = 2, 1e-3
+"""Added before taking logarithms: two events make them nearly linear for small counts, so that zero is no outlier."""
+STEADY = 0.01
+"""A row that has never moved is allowed this share of its level as noise, or half a unit if that is less."""
+CHANCE_FIT = 1e-4
+"""Rates are taken for rounded ratios of whole numbers if chance would make them fit less often than this."""
+HABITUAL_ZEROS, JUMPY = 4, 0.25
+"""A row that is zero on so many occasions, and has this share of the scatter that few events give, is made of few."""
+RARE_AMONG_COUNTS, COMMON_ZEROS = 0.03, 1 / 3
+"""Counts must also be zero for the first share of the time. With the second, any row is made of few events."""
+UNEVEN_SIZES = 1.5
+"""Orders vary in size as well as in number, which adds about half as much variance again."""
+LUMPY = 3
+"""A row whose grain is this many times its unit is a sum of events of many sizes."""
 
 
 @dataclass(frozen=True)
-class Series:
-    """A block as the model sees it: the data are `values * scale + origin`."""
+class Scaled:
+    """The data are `values * unit + origin`."""
 
     values: Block
-    """Zero where there is no observation."""
-    observed: Flags
-    usable: Flags
-    """Points that may inform the model."""
-    ahead: Flags
-    """Per row: whether steps after the last usable one are to be judged."""
+    """NaN where there is no observation."""
     exposure: Block
     """The weight of each point, relative to the row's median."""
     grain: Block
     """What one event, such as a click, adds to a value of median weight; zero if the values are not counts."""
-    resolution: Block
-    """The step that values are rounded to."""
-    scale: Block
+    rounding: Block
+    """The standard deviation below which no noise is believed."""
+    lumpy: Flags
+    """The rows that are sums of a few events of many sizes, such as the revenue from a few orders."""
+    unit: Block
     origin: Block
 
-    def __getitem__(self, rows: Integers) -> "Series":
-        return Series(**{name: block[rows] for name, block in vars(self).items()})
-
     @property
-    def weighted(self) -> bool:
-        return self.exposure.shape[1] > 1
+    def offset(self) -> Block:
+        return np.maximum(OFFSET_EVENTS * self.grain, LEAST_OFFSET)
 
-    def lifted(self, expected: Block) -> Block:
-        """Expected values kept a little above zero, to divide by."""
-        return expected + (self.grain / self.exposure / 4 + 1e-4)
+    def logs(self) -> Block:
+        return np.log(self.values + self.offset)
+
+    def from_logs(self, logs: Block) -> Block:
+        """The mean of values whose logarithms have this mean, given counting noise."""
+        middle = np.exp(np.clip(logs, -20, 20))
+        level = np.maximum(middle - self.offset, 0)
+        return level + level * self.grain / (2 * middle)
+
+    def counting_variance(self, logs: Block) -> Block:
+        """The variance that Poisson noise gives logarithms of this size."""
+        middle = np.exp(logs)
+        return self.grain / self.exposure * np.maximum(middle - self.offset, self.grain / 4) / middle**2
+
+    def to_data(self, block: Block) -> Block:
+        return block * self.unit + self.origin
 
 
-def prepare(values: Block, weights: Block | None, usable: Flags, held_out: Flags | None, cycle: int) -> Series:
-    """Rescale `values`, taking every decision from the `usable` points alone. `cycle` is the longest one, or 1."""
-    known = np.where(usable, values, np.nan)
-    typical = median(np.where(known == 0, np.nan, known), empty=1)
-    spread = median(np.where(known == typical, np.nan, np.abs(known - typical)))
+def scale(values: Block, weights: Block | None, learn: Flags, adds_up: bool, cycle: int) -> Scaled:
+    """Rescale `values`, going by the points in `learn`. `cycle` is the longest season, or 1."""
+    known = np.where(learn, values, np.nan)
+    typical = median(np.where(known == 0, np.nan, known), empty=np.nan)
+    # A row of zeros has no size of its own, and any other value is far from it.
+    typical = np.where(np.isnan(typical), 1, typical)
+    deviations = np.abs(known - typical)
+    spread = median(np.where(deviations == 0, np.nan, deviations))
     # Negative values have no ratios, and single precision would lose the detail of a level far above its spread.
     signed = (known < 0).any(axis=1, keepdims=True)
     if len(tight := np.flatnonzero(signed | (spread < typical * FLAT**2))):
         # The weekends of a nearly noiseless row must fit in too.
-        spread[tight] = np.fmax(spread[tight], row_quantiles(np.abs(known[tight] - typical[tight]), 0.85)[:, None] / 10)
+        spread[tight] = np.fmax(spread[tight], row_quantiles(deviations[tight], 0.85)[:, None] / 10)
     moved = signed | ((spread > 0) & (spread < typical * FLAT**2))
-    scale = np.where(moved, np.where(spread > 0, spread / FLAT, np.abs(typical)), typical)
-    origin = typical - scale
-    scaled = np.clip(np.where(np.isnan(values), 0, (values - origin) / scale), 0, RANGE).astype(np.float32)
+    unit = np.where(moved, np.where(spread > 0, spread / FLAT, np.abs(typical)), typical)
+    origin = typical - unit
+    scaled = np.clip((values - origin) / unit, 0, RANGE).astype(np.float32)
 
     if weights is None:
-        exposure, event, whole = np.ones_like(scale), 1 / scale, _whole(known)
+        exposure, event, whole = np.ones_like(unit), 1 / unit, _whole(known)
+        counted = whole & adds_up & _whole(np.where(np.isfinite(values), values, 0))
     else:
-        usual, events = median(np.where(usable, weights, np.nan), empty=1), known * weights
-        slack = _rounding(known) * weights / 2
+        usual, events = median(np.where(learn, weights, np.nan), empty=1), known * weights
+        slack = _resolution(known) * weights / 2
         percent = _counts(events / 100, slack / 100) & (events > 0).any(axis=1, keepdims=True)
-        event, whole = np.where(percent, 100, 1) / scale / usual, percent | _counts(events, slack)
-        # Without counts nothing says how much a heavy weight steadies a rate, so it is not assumed to.
-        exposure = np.clip(np.where(weights > 0, weights / usual, 1), 1 / RANGE, np.where(whole, RANGE, 1))
+        event, whole = np.where(percent, 100, 1) / unit / usual, percent | _counts(events, slack)
+        counted = whole
+        exposure = np.clip(np.where(weights > 0, weights / usual, 1), 1 / RANGE, RANGE)
     event = np.minimum(event, 1)
-    grain, resolution = event * (whole & ~moved), event.copy()
+    grain, resolution = event * (counted & ~moved), event.copy()
     if len(fractional := np.flatnonzero(~whole)):
-        resolution[fractional] = np.minimum(_rounding(known[fractional]) / scale[fractional], COARSEST)
+        resolution[fractional] = _resolution(known[fractional]) / unit[fractional]
+    # A value that is rounded is off by up to half a unit, but only as often as the row moves at all.
+    moving = np.maximum(count(deviations > 0) - 1, 0) / np.maximum(count(learn), 1)
+    moving *= (known != 0).any(axis=1, keepdims=True, where=learn)
+    rounding = np.fmax(resolution * np.sqrt(np.minimum(moving, 1 / 12)), np.minimum(resolution / 2, STEADY))
+    rounding = np.where((known == 0).all(axis=1, keepdims=True, where=learn), 0, np.nan_to_num(rounding, posinf=STEADY))
+    lumpy = np.zeros_like(moved)
     if len(patchy := np.flatnonzero((known == 0).any(axis=1) & ~moved[:, 0])):
-        lump = _lump(np.where(usable[patchy], scaled[patchy], np.nan), cycle)
-        grain[patchy] = np.where(lump > 3 * grain[patchy], lump, grain[patchy])
-    return Series(
-        values=scaled,
-        observed=~np.isnan(values),
-        usable=usable,
-        ahead=np.zeros(scale.shape, bool) if held_out is None else extent(held_out)[1] > extent(usable)[1],
-        exposure=exposure.astype(np.float32),
-        grain=grain.astype(np.float32),
-        resolution=resolution.astype(np.float32),
-        scale=scale,
-        origin=origin,
+        lump = _lump(np.where(learn[patchy], scaled[patchy], np.nan), counted[patchy], cycle)
+        lumpy[patchy] = lump > LUMPY * grain[patchy]
+        grain[patchy] = np.where(lumpy[patchy], lump, grain[patchy])
+    return Scaled(
+        scaled, exposure.astype(np.float32), grain.astype(np.float32), rounding.astype(np.float32), lumpy, unit, origin
     )
 
 
@@ -99,7 +118,7 @@ def _whole(block: Block) -> Flags:
     return count(np.abs(block - np.rint(block)) > 1e-13 * np.abs(block)) == 0
 
 
-def _rounding(values: Block) -> Block:
+def _resolution(values: Block) -> Block:
     """The smallest difference between each row's values."""
     gaps = np.diff(np.sort(values, axis=1), axis=1)
     return np.where(gaps > 0, gaps, np.inf).min(axis=1, keepdims=True, initial=np.inf)
@@ -107,19 +126,22 @@ def _rounding(values: Block) -> Block:
 
 def _counts(events: Block, slack: Block) -> Flags:
     """The rows that are whole numbers, or are within `slack` of them more often than chance could explain."""
-    chance = np.exp(total(np.log(np.minimum(2 * slack, 1)), events > 0))
-    return _whole(events) | ((count(np.abs(events - np.rint(events)) > 1.001 * slack) == 0) & (chance < 1e-4))
+    chance = np.exp(np.where(events > 0, np.log(np.minimum(2 * slack, 1)), 0).sum(axis=1, keepdims=True))
+    return _whole(events) | ((count(np.abs(events - np.rint(events)) > 1.001 * slack) == 0) & (chance < CHANCE_FIT))
 
 
-def _lump(values: Block, cycle: int) -> Block:
+def _lump(values: Block, counted: Flags, cycle: int) -> Block:
     """The grain of a series such as revenue, which is zero whenever no order happens to come in."""
     earlier = lagged(values, cycle)
     earlier = np.where(np.isnan(earlier), lagged(values, 1), earlier)
     returns = count((values > 0) & (earlier == 0))
+    occasions = np.minimum(returns, count((values > 0) & (lagged(values, 1) == 0)))
     empty = returns / (count((values > 0) & (earlier >= 0)) + 1)
-    # Poisson orders leave a share exp(-mean / size) of the steps empty. Sizes vary too, which adds half as much again.
-    lump = 1.5 * (1 - empty) / -np.log(empty)
+    # Poisson orders leave a share exp(-mean / size) of the steps empty.
+    lump = UNEVEN_SIZES * (1 - empty) / -np.log(empty)
     # So few orders would also make the other values jump about. If they do not, the zeros are outages or weekends.
     variance = median(np.where((values > 0) & (earlier > 0), np.abs(np.log(values / earlier)), np.nan)) ** 2
-    explained = ((variance > lump / 2) & (empty > RARE)) | ((empty > 1 / 3) & (returns >= 2))
-    return np.where(explained, lump, variance / 2 * (count(values == 0) > RARE * count(values >= 0)))
+    explained = ((variance > lump * JUMPY) & (occasions >= HABITUAL_ZEROS) & (empty > RARE_AMONG_COUNTS * counted)) | (
+        (empty > COMMON_ZEROS) & (occasions >= 2)
+    )
+    return np.where(explained, lump, 0)

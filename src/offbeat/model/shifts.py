@@ -1,24 +1,44 @@
-"""Lasting changes of level."""
+"""Lasting changes of level, whether they come at once or roll out over weeks.
+
+Steps at which the level after differs from that before are candidates. Each is fitted with a step or a ramp, and a
+logistic regression on how well that fits says whether it is a shift or the series' usual wandering.
+"""
 
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
-from scipy import special
 
-from offbeat.data.masks import cells, extent
-from offbeat.methods.arrays import Flags, Integers
-from offbeat.methods.quantiles import MAD_TO_SIGMA
-from offbeat.model.neighbours import Evidence
+from offbeat.data.masks import Flags, Integers, cells, extent
+from offbeat.model import coefficients
 from offbeat.model.rhythm import Rhythm
-from offbeat.model.windows import TINY, Block, count, median, sides
+from offbeat.model.windows import Block, count, divided, lagged, mean, median, running_median, sides, spread, total
 
-BUDGET = 0.25
-"""The chance of a false shift at one step, relative to that of a false spike or drop."""
-SMALLEST = 0.005, 0.1
-"""A shift must be twice the noise of one step, within these bounds, however certain a smaller one is."""
-USUAL_WANDER, USUAL_WINDOWS = 2, 12
-"""The variance believed of the statistic in a row without shifts, and the windows of data that this is worth."""
+WINSOR = 2.0
+"""Values are cut to this many standard deviations from a robust fit before they are averaged."""
+CANDIDATE_SIZE, CANDIDATE_WANDERS, CANDIDATE_ERRORS = 0.17, (1.2, 3), 2.5
+"""A candidate changes the logarithm by this much, kept within so many usual changes, and by so many errors."""
+CLEAR_SIZE, CLEAR_WANDERS = 0.24, 4.5
+"""A shift that is smaller than this must be so many times the usual change."""
+SMALLEST = 0.08
+"""However certain it is, a shift must be this large or twice the noise of one step."""
+USUAL_WANDER, USUAL_WINDOWS = 2, 4
+"""The variance believed of changes in level, as a multiple of what noise gives, and the windows that this is worth."""
+RAMPS = (0, 1 / 2, 7 / 8, 21 / 16)
+"""The lengths of a rollout, in windows: for days, none, and about one, two and three weeks."""
+RAMP_PENALTY = 50
+"""A ramp must lower the sum of squared scores by this much to be preferred to a step. Errors hang together."""
+PLAIN_SIZE = 0.35
+"""Up to this size in logarithms, a larger change is more likely to be a shift whatever the noise."""
+LEAST_LOG_ODDS, USUAL_LIMIT, ODDS_PER_DEVIATION = -1.75, 3.45, 2.0
+"""What a shift must score at the default number of false alarms, whose limit this is, and how that grows with it."""
+SUDDEN_SHARE, MEDIAN_ERROR = 0.3, 1.25
+"""The share of a shift that the slopes beside it must leave, and the standard error of a median over a mean's."""
+RETURNED = 0.5
+"""A shift is over once the level is back to within this share of it."""
+SOON, OVERSHOOT = 4, 1.5
+"""A return within this many times `lasting`, by no more than so many times the shift, is no shift of its own."""
+PLAIN_SHARE = 0.15
+"""The share of a shift that must show in the plain medians of four weeks before and after its start."""
 
 
 @dataclass(frozen=True)
@@ -27,159 +47,216 @@ class Shifts:
 
     row: Integers
     start: Integers
+    ramp: Integers
+    """The steps after `start` until the new level is reached."""
+    end: Integers
+    old: Block
     size: Block
-    """The logarithm of new level over old."""
+    """The logarithm of the new level over the old."""
     score: Block
-    recovery: Flags
-    """Whether it only brings back the level from before the previous one. It ends that one, but is no incident."""
+    evidence: Block
+    """A row of terms for each, as `coefficients.SHIFT` weighs them."""
+    reported: Flags
 
     def __getitem__(self, which: Flags | Integers) -> "Shifts":
         return Shifts(**{name: entries[which] for name, entries in vars(self).items()})
 
-    def ends(self, last: Integers) -> Integers:
-        """The step before the next shift of the same row, or else that row's entry in `last`."""
-        return np.where(np.diff(self.row, append=-1) == 0, np.roll(self.start, -1) - 1, last[self.row])
-
-    def levels(self, like: Block) -> Block:
+    def path(self, like: Block) -> Block:
         """The logarithm of each point's level, relative to that before its row's first shift."""
         jumps, shifted = np.zeros_like(like), np.unique(self.row)
-        jumps[self.row, self.start] = self.size
+        shift, place = cells(self.row, self.start, np.minimum(self.start + self.ramp, like.shape[1] - 1))
+        np.add.at(jumps, place, (self.size / (self.ramp + 1))[shift])
         jumps[shifted] = np.cumsum(jumps[shifted], axis=1)
         return jumps
 
-    def near(self, block: Block, reach: int) -> Block:
-        """For each shift, the `reach` values before its start and as many from it on; zero beyond the block."""
-        columns = self.start[:, None] + np.arange(-reach, reach)
-        inside = np.clip(columns, 0, block.shape[1] - 1)
-        return np.where(inside == columns, block[self.row[:, None], inside], 0)
+    def has_next(self) -> Flags:
+        """Whether another shift of the same row follows."""
+        return np.diff(self.row, append=-1) == 0
 
 
-def find_shifts(evidence: Evidence, usable: Flags, season: Block, rhythm: Rhythm, noise: Block, tail: Block) -> Shifts:
-    """Find the steps from which the level differs from that before, by more than the row usually wanders."""
-    got, due = evidence.weight * evidence.values, evidence.weight * season
-    seen = evidence.trusted.astype(np.float32)
-    before, after = sides(seen, [rhythm.reach])[0]
-    valid = np.minimum(before, after + seen) >= rhythm.lasting / 2
-    windows = count(valid) / rhythm.lasting
-
-    # Narrow windows show that a change is sudden and wide ones that it lasts, so their scores are added.
-    reaches = [rhythm.reach >> halvings for halvings in range(4)]
-    score = np.zeros_like(got)
-    for reach, (g0, g1), (d0, d1) in zip(reaches, sides(got, reaches), sides(due, reaches), strict=True):
-        old, new, error = _compare(g0, g1 + got, d0, d1 + due)
-        jump = np.log(new / old)
-        if reach == rhythm.reach:
-            slope = median(np.where(valid, jump, np.nan)) / reach * np.clip(windows / 8 - 0.5, 0, 1)
-        if reach == rhythm.reach // 4:
-            nearby = old, new
-        score += (jump - slope * reach) / error
-    score /= 2.64  # About the standard deviation of the sum, were the noise independent.
-    wander = np.minimum(MAD_TO_SIGMA * median(np.where(valid, np.abs(score), np.nan)), 1 + windows / 2)
-    score *= valid / np.sqrt((windows * wander**2 + USUAL_WINDOWS * USUAL_WANDER) / (windows + USUAL_WINDOWS))
-    limit = -special.stdtrit(np.minimum(4 + 6 * windows, 100), tail * BUDGET)
-
-    row, start = np.nonzero(np.abs(score) > limit)
-    found = Shifts(row, start, score[row, start], score[row, start], np.zeros(len(row), bool))
-    found = _strongest(found, rhythm.lasting // 2)
-    old, new = (level[found.row, found.start, None] for level in nearby)
-    ratios = np.where(usable, evidence.values / season, np.nan)
-    found = replace(found, start=_crossing(found, ratios, old, new, rhythm.lasting // 2))
-    found = found[_abruptness(found, got, due, rhythm.reach) > np.maximum(0.9 * limit[found.row, 0], 2)]
-    found = found[np.unique(found.row * got.shape[1] + found.start, return_index=True)[1]]
-    (size, _), (at_once, error) = (_size(found, got, due, slope, reach) for reach in (rhythm.lasting, reaches[-1]))
-    sign = np.sign(found.score)
-    # The steep part of an S-curve outruns a line too, but only a step makes most of its change at once.
-    sudden = sign * at_once + 2 * error > 0.6 * sign * size
-    size = np.clip(size, at_once - 3 * error, at_once + 3 * error)
-    return replace(found, size=size)[sudden & (sign * size > np.clip(2 * noise[found.row, 0], *SMALLEST))]
+def window_of(rhythm: Rhythm) -> int:
+    """The steps over which a level is measured: the largest power of two within `lasting`."""
+    return 1 << rhythm.lasting.bit_length() - 1
 
 
-def _compare(g0: Block, g1: Block, d0: Block, d1: Block) -> tuple[Block, Block, Block]:
-    """Two levels, from what was got and what was due, and the standard error of the logarithm of their ratio."""
-    # Half an event on either side keeps the ratio finite where nothing happened.
-    half = (d0 + d1 + TINY) / (g0 + g1 + 1) / 2
-    g0, g1 = g0 + 0.5, g1 + 0.5
-    return g0 / (d0 + half), g1 / (d1 + half), np.sqrt(1 / g0 + 1 / g1)
+def accepted(found: Shifts, logs: Block, growth: Block, rhythm: Rhythm, limit: Block) -> Shifts:
+    """The candidates that are shifts, with their ends. `limit` is each row's normal quantile."""
+    needed = limit[found.row, 0]
+    log_odds = np.einsum("ij,j->i", found.evidence, np.array(coefficients.SHIFT))
+    is_likely = log_odds > LEAST_LOG_ODDS + ODDS_PER_DEVIATION * (needed - USUAL_LIMIT)
+    found = found[found.reported & is_likely & (np.abs(found.score) > needed)]
+    found = found[np.lexsort((found.start, found.row))]
+    window = window_of(rhythm)
+    # Two candidates may settle on one change.
+    is_near = np.roll(found.start, -1) - found.start - found.ramp < window // 2
+    found = found[~np.roll(found.has_next() & is_near & (np.roll(found.size, -1) * found.size > 0), 1)]
+    return _with_ends(found, logs + growth, growth, rhythm)
 
 
-def _strongest(found: Shifts, gap: int) -> Shifts:
-    """The strongest of each cluster of candidates in one direction."""
-    opens = np.ones(len(found.row), bool)
-    opens[1:] = (np.diff(found.row) != 0) | (np.diff(found.start) > gap) | np.diff(found.score > 0)
-    return found[np.lexsort((-np.abs(found.score), np.cumsum(opens)))[opens]]
+def candidates(logs: Block, weight: Block, least_noise: Block, rhythm: Rhythm) -> Shifts:
+    """The changes of level that may be shifts, in logarithms that have had their seasons and growth taken out."""
+    window, known = window_of(rhythm), ~np.isnan(logs)
+    level = running_median(logs, 3 * window // 4)
+    noise = np.maximum(spread(np.where(logs == level, np.nan, logs - level)), least_noise)
+    calm = np.nan_to_num(level + np.clip(logs - level, -WINSOR * noise, WINSOR * noise))
+    (sum0, sum1), (mass0, mass1), (seen0, seen1) = (
+        sides(block, [window])[0] for block in (calm * weight, weight, known.astype(np.float32))
+    )
+    before = np.where(seen0 >= window / 2, sum0 / mass0, np.nan)
+    after = lagged(np.where(seen1 >= window / 2, sum1 / mass1, np.nan), 1)
+    change, error, quarter = after - before, noise * np.float32(np.sqrt(2 / window)), window // 4
+
+    # How much the level usually changes from one window to the next. Few windows may all hold the shift itself.
+    windows = count(~np.isnan(change[:, ::quarter])) / 8
+    wander = np.minimum(spread(change[:, ::quarter]), error * (3 / 2 + windows))
+    wander = np.sqrt((windows * wander**2 + USUAL_WINDOWS * USUAL_WANDER * error**2) / (windows + USUAL_WINDOWS))
+    least = np.clip(CANDIDATE_SIZE, *(times * wander for times in CANDIDATE_WANDERS))
+    least = np.maximum(least, np.maximum(CANDIDATE_ERRORS * error, np.minimum(2 * noise, SMALLEST)))
+    # Leaving out the steps in between shows a rollout in full.
+    apart = lagged(after, -quarter) - lagged(before, quarter)
+    change = np.where(np.isnan(apart), change, (change + apart) / 2)
+    row, centre = np.nonzero((np.abs(change) > least) & known)
+    change = change[row, centre]
+    opens = np.ones(len(row), bool)
+    opens[1:] = (np.diff(row) != 0) | (np.diff(centre) > quarter) | np.diff(change > 0)
+    peaks = np.lexsort((-np.abs(change), np.cumsum(opens)))[opens]
+    row, centre, sign = row[peaks], centre[peaks], np.sign(change[peaks])
+
+    first, last = (edge[row, 0] for edge in extent(known))
+    near = _Surroundings(logs, weight, row, centre, window)
+    start, ramp = near.best_ramp(sign[:, None], noise[row], last - centre)
+    old, size, evidence = near.evidence(start, ramp, noise[row], wander[row])
+    is_sudden = near.is_sudden(start, ramp, size[:, None], noise[row])
+    start = centre + start[:, 0]
+    sides_seen = np.clip([start - first, last + 1 - start - ramp[:, 0]], 1, window)
+    score = size / (noise[row, 0] * np.sqrt((1 / sides_seen).sum(axis=0)))
+    is_clear = np.abs(size) > np.minimum(CLEAR_SIZE, CLEAR_WANDERS * wander[row, 0])
+    found = Shifts(row, start, ramp[:, 0], last, old, size, score, evidence, is_clear)
+    is_sound = (sign * size > 4 / 5 * least[row, 0]) & is_sudden & np.isfinite(evidence).all(axis=1)
+    is_sound &= np.minimum(start - first, last + 1 - start) >= window // 2
+    return found[is_sound]
 
 
-def _crossing(found: Shifts, ratios: Block, old: Block, new: Block, reach: int) -> Integers:
-    """The observed step near each start that best parts values like the `old` level from values like the `new`."""
-    progress = np.log(found.near(ratios, reach) / old) / np.log(new / old)
-    votes = np.clip(np.nan_to_num(progress - 0.5), -0.5, 0.5)
-    best = np.where(np.isnan(progress), np.inf, np.cumsum(votes, axis=1) - votes).argmin(axis=1)
-    return np.clip(found.start - reach + best, 1, ratios.shape[1] - 1)
+class _Surroundings:
+    """Three windows of values to either side of each candidate, one candidate to a row."""
+
+    def __init__(self, logs: Block, weight: Block, row: Integers, centre: Integers, window: int) -> None:
+        self.window, self.offsets = window, np.arange(-3 * window, 3 * window)
+        columns = centre[:, None] + self.offsets
+        inside = np.clip(columns, 0, logs.shape[1] - 1)
+        self.logs = np.where(inside == columns, logs[row[:, None], inside], np.nan)
+        self.weight = np.where(inside == columns, weight[row[:, None], inside], 0)
+
+    def level(self, first: Integers | int, stop: Integers | int) -> Block:
+        return median(np.where((self.offsets >= first) & (self.offsets < stop), self.logs, np.nan), np.nan)
+
+    def levels(self, start: Integers, ramp: Integers, width: int) -> tuple[Block, Block]:
+        """The medians of so many steps before a ramp, and after it."""
+        return self.level(start - width, start), self.level(start + ramp, start + ramp + width)
+
+    def best_ramp(self, sign: Block, noise: Block, room: Integers) -> tuple[Integers, Integers]:
+        """The start and length of the ramp that fits best by least squares. `room` is the steps left in each row."""
+        window, ramps = self.window, np.array([int(share * self.window) for share in RAMPS])[:, None]
+        places = np.arange(3 * window // 2, 4 * window)
+        starts, known = self.offsets[places], ~np.isnan(self.logs)
+        is_allowed = known[:, None, places] & (np.abs(starts + ramps // 2) <= 3 * window // 4)
+        is_allowed &= starts + ramps + (ramps > 0) * window // 4 <= room[:, None, None]
+        # A ramp is the mean of the steps that start within it, so its cost follows from two running sums.
+        bend = (ramps * (ramps + 2) / (ramps + 1) / 6) * mean(self.weight, known.astype(np.float32))[..., None]
+        old, new = self.level(-window, -window // 8), self.level(window // 8, window)
+        for _ in range(2):
+            size = sign * np.maximum(sign * (new - old), noise / window)
+            votes = np.nan_to_num(np.clip((self.logs - old) / size, -1 / 4, 5 / 4) - 1 / 2) * self.weight
+            twice = np.cumsum(np.cumsum(np.pad(votes, ((0, 0), (2, 0))), axis=1, dtype=float), axis=1)
+            cost = 2 * (twice[:, places + ramps + 1] - twice[:, None, places]) / (ramps + 1) - bend
+            cost = np.nan_to_num(cost * (size / noise)[..., None] ** 2) + RAMP_PENALTY * (ramps > 0)
+            best = np.where(is_allowed, cost, np.inf).reshape(len(sign), ramps.size * len(places)).argmin(axis=1)
+            start, ramp = starts[best % len(places), None], ramps[best // len(places)]
+            old, new = self.levels(start, ramp, 5 * window // 4)
+        return start, ramp
+
+    def is_sudden(self, start: Integers, ramp: Integers, size: Block, noise: Block) -> Flags:
+        """Whether most of a change is left once the slopes on both sides, beyond their errors, have had their share."""
+        half = self.window // 2
+        slopes = (
+            np.subtract(*self.levels(middle, 0 * ramp, half)[::-1]) / half
+            for middle in (start - half, start + ramp + half)
+        )
+        error = MEDIAN_ERROR * noise / half**1.5
+        slope = np.maximum(
+            np.nan_to_num(
+                np.sign(size) * divided(np.nansum(both := list(slopes), axis=0), (~np.isnan(both)).sum(axis=0))
+            )
+            - error,
+            0,
+        )
+        return (slope * (self.window + ramp) < (1 - SUDDEN_SHARE) * np.abs(size))[:, 0]
+
+    def evidence(self, start: Integers, ramp: Integers, noise: Block, wander: Block) -> tuple[Block, Block, Block]:
+        """The old level, the size of the change, and the terms of the logistic regression."""
+        old, new = self.levels(start, ramp, 5 * self.window // 4)
+        progress = np.clip((self.offsets - start + 1) / (ramp + 1), 0, 1)
+        fitted = old + (new - old) * progress
+        distance = np.maximum(start - self.offsets, self.offsets - start - ramp + 1)
+        cut = WINSOR * (spread(np.where(distance <= self.window, self.logs - fitted, np.nan)) + noise / 2)
+        calm = np.nan_to_num(fitted + np.clip(self.logs - fitted, -cut, cut))
+
+        def regressed(reach: int, *terms: Block) -> tuple[Block, Block]:
+            """The size of the ramp beside other `terms`, and the standard deviation that is left."""
+            weight, left = self.weight * (distance <= reach), [calm, progress, *terms, np.ones_like(calm)]
+            while len(left) > 1:
+                term = left.pop()
+                slopes = [divided(total(other * weight, term), total(term * weight, term)) for other in left]
+                left = [other - slope * term for other, slope in zip(left, slopes, strict=True)]
+            return slopes[0], np.sqrt(mean(left[0] ** 2, weight)) + noise / 10
+
+        size, misfit = regressed(self.window)
+        wider, wide_misfit = regressed(2 * self.window)
+        beside_trend, _ = regressed(2 * self.window, self.offsets * np.ones_like(calm))
+        sizes = (np.log(np.abs(size) / unit) for unit in (misfit, wide_misfit, noise, wander))
+        shares = (np.clip(part / size, 0, 5 / 4) for part in (wider, beside_trend))
+        plain = np.log(np.minimum(np.abs(size) / PLAIN_SIZE, 1))
+        return old[:, 0], size[:, 0], np.hstack([np.ones_like(size), size < 0, plain, *sizes, *shares])
 
 
-def _abruptness(found: Shifts, got: Block, due: Block, reach: int) -> Block:
-    """The score of each step once a smooth curve through the values, or their logarithms, has explained what it can."""
-    got, due = found.near(got, reach).astype(float), found.near(due, reach).astype(float)
-    level = (got.sum(axis=1, keepdims=True) + TINY) / (due.sum(axis=1, keepdims=True) + TINY)
-    weight, offsets = due * level, np.arange(-reach, reach) * np.ones_like(due)
+def _with_ends(found: Shifts, logs: Block, growth: Block, rhythm: Rhythm) -> Shifts:
+    """End each shift where its level has returned. Leave out the brief ones, and report no mere recovery."""
+    window, steps = window_of(rhythm), np.arange(logs.shape[1])
+    old = found.old + growth[found.row, np.maximum(found.start - window // 2, 0)]
+    progress = (logs[found.row] - old[:, None]) / found.size[:, None]
+    since = steps >= (found.start + found.ramp // 2)[:, None]
 
-    def without(x: Block, other: Block) -> Block:
-        return x - other * ((weight * x * other).sum(axis=1) / ((weight * other**2).sum(axis=1) + TINY))[:, None]
+    def evidence_above(share: float) -> Block:
+        return np.cumsum(np.clip(np.nan_to_num(progress - share), -1 / 2, 1 / 2) * since, axis=1)
 
-    flat = np.ones_like(due)
-    line = without(offsets, flat)
-    # Young growth soon slows down, so the curve may bend where the window reaches back beyond the row's start.
-    bow = without(without(offsets**2, flat), line) * ~due[:, : reach // 4].any(axis=1, keepdims=True)
-    freedom, scores = np.maximum((due > 0).sum(axis=1) - 3, 1), []
-    for curve in ((flat, line), (flat, line, bow)):
-        step = reduce(without, curve, flat * (offsets >= 0))
-        for values in (got / (weight + TINY), np.log((got + 0.5) / (weight + 0.5))):
-            misfit = (weight * reduce(without, (*curve, step), values) ** 2).sum(axis=1) / freedom
-            variance = (weight * step**2).sum(axis=1) * np.maximum(misfit / 2, 1)
-            scores.append(np.sign(found.score) * (weight * step * values).sum(axis=1) / np.sqrt(variance + TINY))
-    return np.min(scores, axis=0)
+    # Page's (1954) cumulative sum tells that the level is back, and the peak of another tells since when.
+    lasts = evidence_above(RETURNED)
+    is_back = np.maximum.accumulate(lasts, axis=1) - lasts > RETURNED * window * 2 / 3
+    is_over, noticed = is_back.any(axis=1), is_back.argmax(axis=1)
+    peak = np.where(steps <= noticed[:, None], evidence_above(1 / 2), -np.inf).argmax(axis=1)
+    end = np.where(is_over, np.maximum(peak, found.start), found.end)
 
-
-def _size(found: Shifts, got: Block, due: Block, slope: Block, reach: int) -> tuple[Block, Block]:
-    """The logarithm of each step and its standard error, from the points near it that lie between its neighbours."""
-    position = found.row * (got.shape[1] + 2 * reach) + found.start
-    back, ahead = np.diff(position, prepend=-reach)[:, None], np.diff(position, append=np.inf)[:, None]
-    offsets = np.arange(-reach, reach)
-    halves = (offsets < 0) & (offsets >= -back), (offsets >= 0) & (offsets < ahead)
-    old, new, error = _compare(*((found.near(x, reach) * half).sum(axis=1) for x in (got, due) for half in halves))
-    return np.log(new / old) - slope[found.row, 0] * reach, error
+    start, ramp, size = (np.roll(entries, -1) for entries in (found.start, found.ramp, found.size))
+    is_undone = (
+        is_over & found.has_next() & (size * found.size < 0) & (start <= noticed) & (start + ramp >= end - window // 2)
+    )
+    is_undone &= ~np.roll(is_undone, 1)
+    length = (end := np.where(is_undone, start + ramp // 2 - 1, end)) - found.start + 1
+    has_recovery = is_undone & (length <= SOON * rhythm.lasting) & (np.abs(size) < OVERSHOOT * np.abs(found.size))
+    is_brief = is_over & (length < 3 * rhythm.lasting / 4)
+    found = replace(found, end=end, reported=~np.roll(has_recovery, 1))
+    return found[~is_brief & ~np.roll(is_brief & has_recovery, 1)]
 
 
-def sort_out(
-    found: Shifts, usable: Flags, young: Flags, fresh: Integers, rhythm: Rhythm
-) -> tuple[Shifts, Shifts, Block]:
-    """The shifts to model, those of them to report, and the sign of a passing dip or bump at each point.
+def borne_out(shifts: Shifts, values: Block, rhythm: Rhythm) -> Shifts:
+    """The shifts to report. Plain medians must show them too, whatever growth or season was expected."""
+    found, steps = shifts[shifts.reported], np.arange(7 * window_of(rhythm) // 4)
 
-    A shift that is soon undone makes one dip or bump with its undoing, and one in a row's last `fresh` steps is a dip
-    or bump that still goes on. But in `young` rows, which have not yet shown their longest cycle twice, a brief level
-    may be a weekend, so the baseline follows it without a word.
-    """
-    first, last = (column[:, 0] for column in extent(usable))
-    ends = found.ends(last)
-    undone = _undone(found, np.where(young[found.row, 0], 0, rhythm.lasting + 3), 1 / 2)
-    brief = undone | np.roll(undone, 1)
-    age = last[found.row] + 1 - found.start
-    unsettled = ~brief & (ends == last[found.row]) & ~young[found.row, 0]
-    unsettled &= age < np.minimum(fresh[found.row, 0], found.start - first[found.row])
-    opening = found[undone | unsettled]
-    stretch, place = cells(opening.row, opening.start, ends[undone | unsettled])
-    passing = np.zeros(usable.shape, np.float32)
-    passing[place] = np.sign(opening.size)[stretch]
-    kept = found[~brief & ~unsettled]
+    def level(first: Integers, last: Integers) -> Block:
+        columns = first[:, None] + steps
+        inside = np.clip(columns, 0, values.shape[1] - 1)
+        known = np.where((columns == inside) & (columns <= last[:, None]), values[found.row[:, None], inside], np.nan)
+        return median(known)[:, 0]
 
-    previous = np.where(np.diff(kept.row, prepend=-1) == 0, np.roll(kept.start, 1), first[kept.row])
-    brief = np.minimum(kept.start - previous, kept.ends(last) + 1 - kept.start) < rhythm.longest / 3
-    reported = kept[~(brief & young[kept.row, 0])]
-    return kept, replace(reported, recovery=np.roll(_undone(reported, 4 * rhythm.lasting, 1 / 4), 1)), passing
-
-
-def _undone(found: Shifts, within: Integers | int, left: float) -> Flags:
-    """The shifts of which the next one, `within` so many steps, leaves less than the share `left`."""
-    soon = (np.diff(found.row, append=-1) == 0) & (np.roll(found.start, -1) - found.start <= within)
-    undone = soon & (np.abs(np.roll(found.size, -1) + found.size) < left * np.abs(found.size))
-    return undone & ~np.roll(undone, 1)
+    old, new = level(found.start - len(steps), found.start - 1), level(found.start, found.end)
+    return found[np.sign(found.size) * (new - old) > PLAIN_SHARE * np.abs(np.expm1(found.size)) * old]

@@ -6,14 +6,26 @@ import numpy as np
 import polars as pl
 
 from offbeat.data.masks import cells
+from offbeat.data.timeline import Timeline
 from offbeat.data.tree import SegmentTree
 from offbeat.methods.arrays import Floats, Integers
 from offbeat.model.attribution import SHIFT_SPAN, Changes, attribute
 from offbeat.model.fitted import FittedModel
-from offbeat.model.incidents import MISSING, SHIFT_DOWN, SHIFT_UP
+from offbeat.model.incidents import KINDS, MISSING, SHIFT_DOWN, SHIFT_UP
+from offbeat.model.windows import divided
 
-MAJOR_SHARE, MAJOR_SPAN = 0.05, 7
-"""A segment's incident is major only if, within this many periods, it moves this share of one period's total."""
+MAJOR_SHARE = 0.1
+"""Among segments, a major incident gains or loses at least this share of a usual period of the total."""
+SLIGHT_RISE, SLIGHT_FALL, PLAIN_SCORE = 0.02, 0.05, 8
+"""Small segments burst and dip all the time. A rise or a fall needs these shares of the total, or this score."""
+STEEP_FALL = 0.63
+"""A fall that leaves no more than this share of its segment needs neither."""
+FEWEST_EVENTS = 10
+"""A segment's incident gains or loses at least so many events."""
+LARGE_LAUNCH = 0.05
+"""A new segment is an incident if it holds this share of the total at once."""
+LAUNCH_CHANCE = 1e-3
+"""A segment is new if, at its later pace, so long a wait for it had less than this chance."""
 RAMP_UP = 28
 """For this many periods after its launch, a segment is expected to grow."""
 
@@ -43,10 +55,7 @@ def changes_of(fit: FittedModel) -> pl.DataFrame:
     )
     band = np.where(found.kind == MISSING, size / 2, band)
     below, above = np.where(actual < expected, band, np.inf), np.where(actual < expected, np.inf, band)
-    is_net = fit.with_peers[found.series, found.start]
-    changes = Changes(
-        panel.timeline.series[found.series], found.start, stop, is_shift, actual, expected, below, above, is_net
-    )
+    changes = Changes(panel.timeline.series[found.series], found.start, stop, is_shift, actual, expected, below, above)
     return _as_columns(changes)
 
 
@@ -55,46 +64,75 @@ def _as_columns(changes: Changes) -> pl.DataFrame:
     return columns.cast(dict.fromkeys(["c_node", "c_start", "c_stop"], pl.Int64))
 
 
-def _launches(tree: SegmentTree, tops: Floats, weights: Floats | None, length: int) -> pl.DataFrame:
+def _launches(tree: SegmentTree, tops: Floats, weights: Floats | None, timeline: Timeline) -> pl.DataFrame:
     """Values of a dimension that appear after too long for it to be chance, each as a shift up from nothing."""
-    firsts = np.isnan(tops).argmin(axis=1)
+    firsts, length = np.isnan(tops).argmin(axis=1), timeline.lengths[0]
     lead = firsts - firsts[tree.sites]
     nodes = np.flatnonzero(tree.is_value & (lead > 0))
-    start, volume = firsts[nodes], (tops if weights is None else weights)[nodes]
-    often = (np.nan_to_num(volume) != 0).sum(axis=1) / (length - start)
-    is_new = (lead[nodes] > 2) & ((1 - often) ** lead[nodes] < 1e-3)
-    nodes, start = nodes[is_new], start[is_new]
-    early = np.minimum(start[:, None] + np.arange(SHIFT_SPAN), length - 1)
-    level = np.nan_to_num(tops[nodes[:, None], early]).mean(axis=1) * (weights is None)
-    nothing = np.zeros(len(nodes))
-    changes = Changes(nodes, start, start + SHIFT_SPAN, nothing == 0, level, nothing, nothing, nothing, nothing > 0)
-    return _as_columns(changes).with_columns(series="c_node")
+    start, volume = firsts[nodes], np.nan_to_num((tops if weights is None else weights)[nodes])
+    steps = length - start
+    is_new = (lead[nodes] > 2) & ((1 - (volume != 0).sum(axis=1) / steps) ** lead[nodes] < LAUNCH_CHANCE)
+    nodes, start, steps = nodes[is_new], start[is_new], steps[is_new]
+    own = np.nan_to_num(tops[nodes]) * (weights is None)
+    level = np.take_along_axis(own, np.minimum(start[:, None] + np.arange(SHIFT_SPAN), length - 1), 1).mean(axis=1)
+    nothing, line, gained = np.zeros(len(nodes)), 0 * nodes, own.sum(axis=1)
+    end = np.where(own != 0, np.arange(own.shape[1]), 0).max(axis=1, initial=0)
+    opening = divided(np.abs(own[np.arange(len(nodes)), start]), np.abs(tops[tree.sites[nodes], start]))
+    changes = Changes(nodes, start, start + SHIFT_SPAN, nothing == 0, level, nothing, nothing, nothing)
+    numbers = {"actual": gained, "expected": nothing, "cost": np.abs(gained), "share": steps * 1.0, "steps": steps}
+    return _as_columns(changes).with_columns(
+        *(pl.Series(name, entries) for name, entries in numbers.items()),
+        series="c_node",
+        mark=pl.col("c_start") * len(KINDS) + SHIFT_UP,
+        kind=pl.lit(KINDS[SHIFT_UP]),
+        start=timeline.times(line, start),
+        end=timeline.times(line, end),
+        ongoing=end == length - 1,
+        is_plain=True,
+        is_large=(opening >= LARGE_LAUNCH) & (np.abs(gained) >= FEWEST_EVENTS),
+    )
+
+
+def _is_slight(share: pl.Expr, is_young: pl.Series) -> pl.Expr:
+    """Whether a segment's incident, with this `share` of a usual period of the total, is too small to tell."""
+    actual, expected, is_faint = pl.col("actual"), pl.col("expected"), pl.col("score").abs() < PLAIN_SCORE
+    is_slight_rise = (is_faint & (share < SLIGHT_RISE)) | is_young
+    is_slight_fall = is_faint & (share < SLIGHT_FALL) & (actual > STEEP_FALL * expected)
+    is_few = pl.col("is_counted") & (pl.col("cost") < FEWEST_EVENTS)
+    return is_few | pl.when(actual > expected).then(is_slight_rise).otherwise(is_slight_fall)
 
 
 def trace(
-    found: pl.DataFrame, tree: SegmentTree, tops: Floats, weights: Floats | None, volumes: Floats, length: int
+    found: pl.DataFrame,
+    tree: SegmentTree,
+    tops: Floats,
+    weights: Floats | None,
+    volumes: Floats,
+    timeline: Timeline,
+    first_asked: int,
 ) -> tuple[pl.DataFrame, pl.DataFrame, Integers]:
-    """The incidents that are causes, the echoes of them in other segments, and the segments that are new."""
-    launches = _launches(tree, tops, weights, length)
-    firsts = np.isnan(tops).argmin(axis=1)
-    nodes = found["series"].to_numpy()
+    """The incidents that are causes, the echoes of them in other segments, and the small segments that are new."""
+    launches = _launches(tree, tops, weights, timeline)
+    known = ~np.isnan(tops)
+    usual = divided(np.abs(np.where(known, tops, 0)).sum(axis=1), known.sum(axis=1))
+    standing, firsts, nodes = divided(usual, usual[tree.sites]), known.argmax(axis=1), found["series"].to_numpy()
     is_young = (firsts[nodes] > firsts[tree.sites[nodes]]) & (found["c_start"].to_numpy() < firsts[nodes] + RAMP_UP)
-    found = found.filter(~(pl.Series(is_young) & (found["actual"] > found["expected"])))
-    both = pl.concat([launches, found], how="diagonal")
+    is_idle = _is_slight(pl.col("share") * standing[nodes], pl.Series(is_young)) & pl.Series(tree.cuts[nodes] > 0)
+    both = pl.concat([launches, found.filter(~is_idle)], how="diagonal")
     changes = Changes(*(both[f"c_{field.name}"].to_numpy() for field in fields(Changes)))
     settled = attribute(changes, tree, volumes, given=launches.height)
 
-    echoing = np.flatnonzero(settled.owner >= launches.height)
+    is_told = np.append((launches["is_large"] & (launches["c_start"] >= first_asked)).to_numpy(), True)
+    echoing = np.flatnonzero((settled.owner >= 0) & is_told[np.minimum(settled.owner, launches.height)])
     owners = both[settled.owner[echoing]]
     echoes = both[echoing].with_columns(cause_series=owners["series"], cause_mark=owners["mark"])
-    causes = both[settled.causes]
-    nodes, start = causes["series"].to_numpy(), causes["c_start"].to_numpy()
-    whole = np.nan_to_num(np.abs(tops[tree.sites[nodes], start]))
-    lengths = np.minimum(changes.stop - changes.start, MAJOR_SPAN)
-    moved = (np.abs(changes.actual - changes.expected) * lengths)[settled.causes]
+    causes = both[[*np.flatnonzero(is_told[:-1]), *settled.causes]]
+    nodes = causes["series"].to_numpy()
+    share = pl.col("share") * standing[nodes]
     causes = causes.with_columns(
-        major=pl.col("major") & pl.Series((tree.cuts[nodes] == 0) | (moved >= MAJOR_SHARE * whole)),
+        share=share,
+        major=pl.col("is_plain") & (share >= MAJOR_SHARE),
         # A holiday moves whole countries, devices and folders, but is no reason for one page to stand out.
         event=pl.when(~(pl.col("is_holiday") & pl.Series(tree.is_page[nodes]))).then("event"),
     )
-    return causes.select(pl.exclude("^c_.*$")), echoes, launches["series"].to_numpy()
+    return causes.select(pl.exclude("^c_.*$", "is_large")), echoes, launches["series"].to_numpy()[~is_told[:-1]]

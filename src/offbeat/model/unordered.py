@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import special
 
+from offbeat.data.masks import Flags
 from offbeat.methods import Sample, esd, row_quantiles
-from offbeat.model.scaling import Series
-from offbeat.model.shifts import Shifts
-from offbeat.model.stages import Fit
-from offbeat.model.windows import TINY, Block, count, mean, median
+from offbeat.model.incidents import Band
+from offbeat.model.scaling import Scaled
+from offbeat.model.windows import TINY, Block, at, count, divided, mean, median
 
 POWERS = np.array([1, 0.5, 0])
 """The Box-Cox powers to choose from: no transform, the square root and the logarithm."""
@@ -15,42 +15,81 @@ SKEW_ERROR = 0.9
 """The standard error of the quantiles' skew in a normal sample, times the root of its size."""
 MOST_FREEDOM = 60
 """No power fits the far tails exactly, so however many values there are, the tails are Student's t with this."""
+SUSPECT = 0.01
+"""The level of the ESD test that sets values aside before the band is drawn."""
+ANSCOMBE = 3 / 8
+"""The share of an event that steadies the square root of a small count (Anscombe, 1948)."""
+TAIL_SHARE, FEWEST_IN_TAIL = 0.2, 5
+"""The share of the highest values that show how long the tail is, and the fewest that can."""
+COMMON_SHARE, COMMON_COUNT = 0.005, 5
+"""A value that occurs this often is one of the usual ones, however far it lies from the rest."""
 
 
-def fit_unordered(series: Series, tail: Block) -> Fit:
+def list_band(scaled: Scaled, known: Flags, tail: Block) -> Band:
     """Leave out what ESD finds, and put a band around the rest that a normal value leaves with the chance `tail`."""
-    known = np.where(series.usable, series.values, np.nan).astype(float)
-    if series.weighted:
-        # Anscombe's square root steadies rates of few events, given an offset of three eighths of one.
-        powers, offset = [np.full_like(tail, 0.5)], 0.375 * series.grain / series.exposure + 1e-6
+    values = np.where(known, scaled.values, np.nan).astype(float)
+    is_rate = scaled.exposure.shape[1] > 1
+    if is_rate:
+        powers, offset = [np.full_like(tail, 0.5)], ANSCOMBE * scaled.grain / scaled.exposure + 1e-6
     else:
-        smallest = np.where(known > 0, known, 1).min(axis=1, keepdims=True)
-        offset = smallest * np.where((known == 0).any(axis=1, keepdims=True), 1, 1e-6)
-        powers = _plausible_powers(known + offset)
-    expected, lower, upper, score = np.stack([_band(series, known, offset, power, tail) for power in powers], axis=1)
+        smallest = np.where(values > 0, values, 1).min(axis=1, keepdims=True)
+        offset = smallest * np.where((values == 0).any(axis=1, keepdims=True), 1, 1e-6)
+        powers = _plausible_powers(values + offset)
+    expected, lower, upper, score = np.stack([_band(scaled, values, offset, power, tail) for power in powers], axis=1)
     # A few values cannot show their skew, so an outlier must be one under every power that might suit them.
-    mildest = np.take_along_axis(score, np.abs(score).argmin(axis=0)[None], axis=0)[0]
-    none = Shifts(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0), np.zeros(0), np.zeros(0, bool))
-    middle = expected.mean(axis=0)
-    return Fit(middle, middle, lower.min(axis=0), upper.max(axis=0), mildest, {}, none, np.zeros_like(known))
+    score = np.take_along_axis(score, np.abs(score).argmin(axis=0)[None], axis=0)[0]
+    expected, lower, upper = expected.mean(axis=0), lower.min(axis=0), upper.max(axis=0)
+    if not is_rate:
+        ordered = np.sort(values, axis=1)
+        least, most = _common(ordered)
+        lower, wider = np.fmin(lower, least), np.fmax(upper, np.fmax(most, _tail_end(ordered, powers[1] < 1, tail)))
+        shrink = divided(np.log((upper + offset) / (expected + offset)), np.log((wider + offset) / (expected + offset)))
+        score, upper = score * np.where(score > 0, shrink, 1), wider
+    return Band(expected, lower, upper, score)
 
 
-def _band(series: Series, known: Block, offset: Block, power: Block, tail: Block) -> Block:
+def _tail_end(ordered: Block, is_skewed: Flags, tail: Block) -> Block:
+    """Where a skewed row's long tail is due to end, by Pareto's law. The head of a list of pages is no outlier."""
+    size = count(~np.isnan(ordered)).astype(int)
+    held = np.maximum(TAIL_SHARE * size, FEWEST_IN_TAIL).astype(int)
+    ranks = np.arange(1, min(held.max(), ordered.shape[1]) + 1)
+    logs = np.log(at(ordered, size - np.append(ranks, ranks[-1] + 1)))
+    # Each gap between the highest logarithms, times its rank, is a draw of one exponential variable (Hill, 1975).
+    gaps = np.where(ranks <= held, -np.diff(logs, axis=1) * ranks, np.nan)
+    is_rest = np.isfinite(gaps) & (ranks > held / 4)
+    index = mean(np.where(is_rest, gaps, 0), is_rest.astype(float))
+    start = np.maximum(held // 4, 1)
+    end = at(ordered, size - start - 1) * (start / size / tail) ** (index * (1 + 1 / np.sqrt(held)))
+    return np.where(is_skewed & (size > 2 * FEWEST_IN_TAIL), end, np.nan)
+
+
+def _common(ordered: Block) -> tuple[Block, Block]:
+    """The least and the greatest value that is common in each sorted row, or NaN."""
+    size = count(~np.isnan(ordered))
+    times = np.maximum(COMMON_SHARE * size, COMMON_COUNT).astype(int)
+    ahead = np.arange(ordered.shape[1]) + times - 1
+    common = np.where((ordered == at(ordered, ahead)) & (ahead < size), ordered, np.nan)
+    return np.fmin.reduce(common, axis=1, keepdims=True) * (1 - 1e-6), np.fmax.reduce(common, axis=1, keepdims=True) * (
+        1 + 1e-6
+    )
+
+
+def _band(scaled: Scaled, values: Block, offset: Block, power: Block, tail: Block) -> Block:
     """The expected values, lower and upper limits and scores under one transform, stacked."""
-    steadiness = np.sqrt(np.minimum(series.exposure, 1))
-    middle = special.boxcox(median(np.where(series.exposure >= 1, known, np.nan)) + offset, power)
-    deviations = (special.boxcox(series.values + offset, power) - middle) * steadiness
+    steadiness, known = np.sqrt(np.minimum(scaled.exposure, 1)), ~np.isnan(values)
+    middle = special.boxcox(median(np.where(scaled.exposure >= 1, values, np.nan)) + offset, power)
+    deviations = (special.boxcox(np.nan_to_num(scaled.values) + offset, power) - middle) * steadiness
 
-    trusted = series.usable & ~esd(Sample(np.where(series.usable, deviations, np.nan)), alpha=0.01).flagged
-    centre, size = mean(deviations, trusted), np.maximum(count(trusted), 2)
-    variance = mean((deviations - centre) ** 2, trusted) * (size + 1) / (size - 1)
-    rounded = special.inv_boxcox(middle, power) + series.resolution / series.exposure / 2 + 1e-6
+    trusted = known & ~esd(Sample(np.where(known, deviations, np.nan)), alpha=SUSPECT).flagged
+    centre, size = mean(deviations, trusted.astype(float)), np.maximum(count(trusted), 2)
+    variance = mean((deviations - centre) ** 2, trusted.astype(float)) * (size + 1) / (size - 1)
+    rounded = special.inv_boxcox(middle, power) + np.maximum(scaled.rounding, scaled.grain / scaled.exposure / 2) + 1e-6
     rounding = (special.boxcox(rounded, power) - middle) * steadiness
     limit = np.maximum(np.sqrt(variance), rounding) * -special.stdtrit(1 / (1 / (size - 1) + 1 / MOST_FREEDOM), tail)
 
     def value(deviation: Block) -> Block:
         # Beyond the transform's range lies zero.
-        return np.fmax(special.inv_boxcox(middle + deviation / steadiness, power) - offset, 0) * np.ones_like(known)
+        return np.fmax(special.inv_boxcox(middle + deviation / steadiness, power) - offset, 0) * np.ones_like(values)
 
     score = (deviations - centre) / limit * -special.ndtri(tail)
     return np.stack([value(centre * steadiness), value(centre - limit), value(centre + limit), score])

@@ -1,7 +1,4 @@
-"""Sums and medians along the rows of a block.
-
-Each gives a row the same bits whatever other rows share its block, and however far it is padded.
-"""
+"""Sums and medians along the rows of a block. Each gives a row the same bits whatever other rows share its block."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +9,8 @@ from numpy.typing import NDArray
 
 from offbeat.data.masks import extent
 from offbeat.methods import row_medians
-from offbeat.methods.arrays import Flags
+from offbeat.methods.arrays import Flags, Integers, row_sums
+from offbeat.methods.quantiles import MAD_TO_SIGMA
 
 Block = NDArray[np.floating[Any]]
 """One row per series and one column per step, or a single column that holds one number per series."""
@@ -21,9 +19,9 @@ TINY = 1e-18
 """Added to a denominator that may be zero where its numerator is."""
 
 
-def total(block: Block, where: Flags) -> Block:
-    """Each row's sum over `where`. A plain sum would group its terms by the padded width, and round differently."""
-    return np.add.reduce(block, axis=1, where=where, keepdims=True)
+def total(*factors: Block) -> Block:
+    """Each row's sum of the product of the factors."""
+    return row_sums(*factors)[..., None]
 
 
 def count(mask: Flags) -> Block:
@@ -31,9 +29,9 @@ def count(mask: Flags) -> Block:
     return mask.sum(axis=1, keepdims=True, dtype=np.int32).astype(np.float32)
 
 
-def mean(block: Block, where: Flags) -> Block:
-    """Each row's mean over `where`, or zero."""
-    return total(block, where) / np.maximum(count(where), 1)
+def mean(block: Block, weight: Block) -> Block:
+    """Each row's weighted mean, or zero."""
+    return divided(total(block, weight), total(weight))
 
 
 def median(block: Block, empty: float = 0) -> Block:
@@ -42,28 +40,48 @@ def median(block: Block, empty: float = 0) -> Block:
     return np.where(np.isnan(middle), empty, middle).astype(block.dtype)
 
 
-def running_median(block: Block, reach: int, closed: Flags | bool = False) -> Block:
-    """The median within `reach` steps of each one.
+def spread(deviations: Block) -> Block:
+    """Each row's standard deviation about zero, from the median absolute deviation."""
+    return MAD_TO_SIGMA * median(np.abs(deviations))
 
-    The start of a row is mirrored, so that a first level soon counts as one, and so is the end of a `closed` row. At
-    any other end the window stops moving, so that the newest values have no more say than any others.
-    """
+
+def divided(top: Block, bottom: Block) -> Block:
+    """The ratio, or zero where both are."""
+    return top / (bottom + TINY)
+
+
+def at(block: NDArray[Any], columns: Integers) -> Any:
+    """Each row's values in its own `columns`. A column beyond an end gives that end."""
     rows, width = block.shape
-    reach = min(reach, width)
+    return np.ascontiguousarray(block).take(np.clip(columns, 0, width - 1) + np.arange(0, rows * width, width)[:, None])
+
+
+def bridged(block: Block) -> Block:
+    """NaN replaced by the nearest earlier value, or else by the first value, or else by zero."""
+    gaps = np.isnan(block)
+    if not gaps.any():
+        return block
+    latest = np.maximum.accumulate(np.where(gaps, 0, np.arange(block.shape[1])), axis=1)
+    return np.nan_to_num(at(block, np.maximum(latest, gaps.argmin(axis=1, keepdims=True))))
+
+
+def running_median(block: Block, reach: int) -> Block:
+    """The median within `reach` steps of each one. NaN is skipped. Near an end the window stops moving."""
+    rows, width = block.shape
+    reach = min(reach, width // 2)
     first, last = extent(~np.isnan(block))
-    mirrored = np.pad(block, ((0, 0), (reach, reach)), constant_values=np.nan)
-    offsets, lines = np.arange(1, reach + 1), np.arange(rows)[:, None]
-    after = np.where(closed, mirrored[lines, last + reach - offsets], np.nan)
-    mirrored[lines, first + reach - offsets] = mirrored[lines, first + reach + offsets]
-    mirrored[lines, last + reach + offsets] = after
-    # Neighbouring windows nearly coincide, so a few per window length do, and time stays linear in the width.
-    stride = max(1, reach * 2 // 5)
-    centres = np.maximum(
-        np.minimum(np.arange(0, width, stride) + stride // 2, last - np.where(closed, 0, reach)), first
-    )
-    windows = sliding_window_view(mirrored, 2 * reach + 1, axis=1)
-    medians = median(windows[lines, centres])
-    return np.repeat(medians[..., 0], stride, axis=1)[:, :width]
+    # Neighbouring windows nearly coincide, so a few per window length do, joined by straight lines.
+    stride = max(1, reach // 2)
+    middle = (first + last) // 2
+    centres = np.arange(0, width, stride)
+    centres = np.clip(centres, np.minimum(first + reach, middle), np.maximum(last - reach, middle))
+    padded = np.full((rows, width + 2 * reach), np.nan, block.dtype)
+    padded[:, reach : reach + width] = block
+    windows = sliding_window_view(padded, 2 * reach + 1, axis=1)[np.arange(rows)[:, None], centres]
+    medians = bridged(row_medians(windows).astype(block.dtype))
+    slopes = np.diff(medians, axis=1, append=medians[:, -1:]) / np.float32(stride)
+    between = (medians[..., None] + slopes[..., None] * np.arange(stride, dtype=block.dtype)).reshape(rows, -1)
+    return between[:, :width]
 
 
 def lagged(block: Block, lag: int, fill: float = np.nan) -> Block:

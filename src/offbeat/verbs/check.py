@@ -26,9 +26,8 @@ from offbeat.verbs.signatures import verb
 if TYPE_CHECKING:
     import pandas as pd  # noqa: F401
 
-CHECK_ALLOWANCE = 1100
-STEEP_FALL, CAUTION = 0.4, {"c_below": 1.25, "c_above": 1.7}
-"""A check's larger allowance is for falls this steep. Other changes in a segment must pass its band by a factor."""
+CHECK_ALLOWANCE = 150
+"""In a check, a site's segments get the false alarms of this many single series: about one in twenty mornings."""
 _NOT_JUDGED = "the newest period has no value or too little history, and was not judged"
 
 
@@ -51,7 +50,7 @@ def check(data: Any, options: CheckOptions) -> Scan[Any]:
     if isinstance(segments := run.series, SegmentSeries):
         for block in run.blocks(np.arange(segments.totals), [m for m in segments.metrics if not m.per]):
             run.peers[block.metric] = among_families(segments.sums(block.metric).tops, segments.tree, block)
-    findings = find(run, partial(_cautious, run.series.totals))
+    findings = find(run)
     totals = findings.series.filter(pl.col("series") < run.series.totals)
     asked = totals.filter("is_asked")
     if asked.height and isinstance(options.max_age, timedelta):
@@ -72,11 +71,6 @@ def check(data: Any, options: CheckOptions) -> Scan[Any]:
         retired(totals.filter(is_asked=False)["series"].n_unique() + findings.incidents.filter(is_gone).height),
     ]
     return Scan(replace(findings, incidents=findings.incidents.filter(~is_gone), remarks=remarks), checked)
-
-
-def _cautious(totals: int, found: pl.DataFrame) -> pl.DataFrame:
-    is_mild = (pl.col("series") >= totals) & (pl.col("c_actual") > (1 - STEEP_FALL) * pl.col("c_expected"))
-    return found.with_columns(pl.col(band) * pl.when(is_mild).then(by).otherwise(1) for band, by in CAUTION.items())
 
 
 def _newest(last: int, block: SeriesBlock) -> SeriesBlock:

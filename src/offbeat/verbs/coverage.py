@@ -54,7 +54,10 @@ def coverage(fit: FittedModel, dataset: Dataset) -> tuple[pl.DataFrame, list[Rem
     series = pl.DataFrame(facts).with_columns(metric=pl.lit(name), step=pl.lit(timeline.step.size, pl.Int64))
     remarks = [Remark(text, name, timeline.series[which]) for text, which in found.items()]
     noun = "date" if timeline.clock.column.dtype == pl.Date else "period" if dataset.time else "position"
-    spans = _spans(block, missing, noun, MISSING), _spans(block, ~block.complete & observed, "period", INCOMPLETE)
+    spans = (
+        _spans(block, missing & (fit.incident < 0), noun, MISSING),
+        _spans(block, ~block.complete & observed, "period", INCOMPLETE),
+    )
     return series, [*remarks, *spans]
 
 

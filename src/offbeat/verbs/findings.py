@@ -1,6 +1,5 @@
 """What a run found in one dataset, before it is dressed as a result."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -60,7 +59,7 @@ def prepare(
     return Run(segments, calendar, options.period, budgets(segments.tree, options.false_alarms, allowance), masking)
 
 
-def find(run: Run, caution: Callable[[pl.DataFrame], pl.DataFrame] = lambda changes: changes) -> Findings:
+def find(run: Run) -> Findings:
     """Judge every series. Among segments, keep each event once, where it happened."""
     series, dataset = run.series, run.dataset
 
@@ -74,18 +73,20 @@ def find(run: Run, caution: Callable[[pl.DataFrame], pl.DataFrame] = lambda chan
     covered = pl.concat((some[0] for _, some in answers if some), rechunk=True)
     remarks = [remark for _, some in answers if some for remark in some[1]]
     findings = Findings(run, covered, incidents, pl.DataFrame(schema=ECHOES), remarks)
-    return _traced(findings, series, caution) if isinstance(series, SegmentSeries) else findings
+    return _traced(findings, series) if isinstance(series, SegmentSeries) else findings
 
 
-def _traced(findings: Findings, segments: SegmentSeries, caution: Callable[[pl.DataFrame], pl.DataFrame]) -> Findings:
+def _traced(findings: Findings, segments: SegmentSeries) -> Findings:
     tree, incidents, echoes, series, launched = segments.tree, [], [], [], []
     for metric in segments.metrics:
-        tops, weights, _ = segments.sums(metric)
-        found = caution(findings.incidents.filter(metric=metric.name))
-        causes, echoed, new = trace(found, tree, tops, weights, segments.volumes(metric), segments.timeline.lengths[0])
+        first = int(findings.run.blocks(np.arange(1), [metric])[0].asked.argmax())
+        found = findings.incidents.filter(metric=metric.name)
+        causes, echoed, new = trace(
+            found, tree, *segments.sums(metric)[:2], segments.volumes(metric), segments.timeline, first
+        )
         totals = findings.series.filter(metric=metric.name).sort("series")
         nodes = np.union1d(totals["series"], causes["series"])
-        incidents.append(causes)
+        incidents.append(causes.with_columns(metric=pl.lit(metric.name)))
         echoes.append(echoed.select(*ECHOES))
         series.append(totals[tree.sites[nodes]].with_columns(series=nodes))
         launched.append(new)

@@ -15,7 +15,8 @@ from offbeat.data.groups import Integers
 from offbeat.data.metrics import Metric
 from offbeat.data.segments import SegmentSeries
 from offbeat.data.series import SeparateSeries
-from offbeat.model import FittedModel, Peers, fit
+from offbeat.model import FittedModel, fit
+from offbeat.model.peers import Peers
 from offbeat.verbs.loading import require_two_seasons
 from offbeat.verbs.options import Options
 
@@ -64,9 +65,9 @@ class Run:
         return found
 
     def _fit(self, block: SeriesBlock) -> FittedModel:
+        ordered = self.dataset.time is not None or self.period is not None or block.is_forecast
         lines, peers = block.timeline.series, self.peers.get(block.metric)
-        peers = peers and Peers(peers.expected[lines], peers.relative[lines])
-        return fit(block, self.false_alarms[lines], self.period, self.dataset.time is not None, peers)
+        return fit(block, self.false_alarms[lines], self.period, ordered=ordered, peers=peers and peers[lines])
 
 
 def known_events(dataset: Dataset, options: Options) -> Calendar:

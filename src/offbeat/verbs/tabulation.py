@@ -8,6 +8,7 @@ from offbeat.data.dataset import Dataset
 from offbeat.data.groups import Integers
 from offbeat.model import KINDS, FittedModel
 from offbeat.model.known_events import accounting_events
+from offbeat.model.severity import costs
 
 
 def marks(model: FittedModel) -> Integers:
@@ -19,7 +20,8 @@ def incident_rows(model: FittedModel, calendar: Calendar, *more: pl.Series) -> p
     """The incidents that reach into the judged periods, with `more` columns that have a value for every incident."""
     found, block, timeline = model.incidents, model.block, model.block.timeline
     events = accounting_events(model, calendar)
-    numbers = {name: getattr(found, name) for name in ("ongoing", "actual", "expected", "steps", "score", "major")}
+    numbers = {name: getattr(found, name) for name in ("ongoing", "actual", "expected", "steps", "score")}
+    numbers |= costs(model)
     if not block.metric.adds_up and block.weights is None:
         numbers |= {name: numbers[name] / found.steps for name in ("actual", "expected")}
     rows = pl.DataFrame({"series": timeline.series[found.series].astype(np.int64), "mark": marks(model)} | numbers)
@@ -50,7 +52,8 @@ def point_rows(model: FittedModel, dataset: Dataset | None) -> pl.DataFrame:
         times = times.append(timeline.clock.column.gather(twins))
     lower, upper = (np.where(block.complete, limit, np.nan)[lines, cells] for limit in (model.lower, model.upper))
     numbers = {"value": values, "expected": model.expected[lines, cells], "lower": lower, "upper": upper}
-    numbers |= {name: getattr(model, name)[lines, cells] for name in ("score", "trend", "season")}
+    numbers |= {"score": model.score[lines, cells], "trend": (trend := model.trend[lines, cells])}
+    numbers["season"] = numbers["expected"] - trend
     points = pl.DataFrame(numbers, nan_to_null=True).with_columns(
         times,
         series=timeline.series[lines].astype(np.int64),
