@@ -1,6 +1,6 @@
 """A source to a typed table.
 
-`files` runs these steps:
+`gathering` runs these steps, and `files` tidies the outcome:
 
 1. `sources` finds and unpacks files, and `formats` opens each by its content: as text (`delimited`), a workbook, JSON,
    an access log or a database. `connections` queries databases that are not files.
@@ -12,7 +12,7 @@
 
 from offbeat.reading.cells import Reading
 from offbeat.reading.columns import type_frame
-from offbeat.reading.files import is_source, read_file, read_files
+from offbeat.reading.files import is_source, read_apart, read_file, read_files
 from offbeat.reading.names import listing, metric_columns, no_column
 from offbeat.reading.redaction import hide_secrets
 
@@ -23,6 +23,7 @@ __all__ = [
     "listing",
     "metric_columns",
     "no_column",
+    "read_apart",
     "read_file",
     "read_files",
     "type_frame",

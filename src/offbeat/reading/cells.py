@@ -145,6 +145,8 @@ class Reading:
     """What a column's cells were written with: "%", a currency's sign or code, or "s" for a duration."""
     is_log: bool = False
     """Whether each row is one request to a web server, so that rows are to be counted."""
+    written: Callable[[str], pl.Series | None] = lambda name: None
+    """The text of a column that was typed, as the file has it."""
 
 
 @dataclass

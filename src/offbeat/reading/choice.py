@@ -9,14 +9,22 @@ from typing import TypeVar
 
 from offbeat.errors import InputError
 from offbeat.reading.cells import Hints, RawTable, Typed, is_text
-from offbeat.reading.names import date_part, distinct_names, listing, metric_columns, no_column, time_unit
+from offbeat.reading.names import (
+    POSITION_SUMS,
+    date_part,
+    distinct_names,
+    listing,
+    metric_columns,
+    no_column,
+    time_unit,
+)
 from offbeat.reading.sources import is_side_file
 
 Item = TypeVar("Item")
 
 
-def choose(tables: list[Typed], hints: Hints) -> tuple[list[Typed], dict[str, list[str]]]:
-    """One table from each export, and the files that give none, by the reason for it.
+def choose(tables: list[Typed], hints: Hints) -> tuple[list[Typed], dict[str, list[Typed]]]:
+    """One table from each export, and the best table of those that give none, by the reason for it.
 
     An export is a file with all its sheets and tables, or an archive or folder that holds one report in several files.
     """
@@ -25,16 +33,16 @@ def choose(tables: list[Typed], hints: Hints) -> tuple[list[Typed], dict[str, li
         named = set(map(id, _matching(tables, hints.table)))
         picked = [[table for table in export if id(table) in named] for export in exports]
         lacking = [export for export, own in zip(exports, picked, strict=True) if not own]
-        exports, unused[f"no table {hints.table!r}"] = list(filter(None, picked)), list(map(_export_name, lacking))
+        exports, unused[f"no table {hints.table!r}"] = list(filter(None, picked)), list(map(_named_whole, lacking))
     chosen = [_taken(export, hints) for export in exports]
-    lacking_value = [table.source.file for table in chosen if not _holds(table, hints.value)]
+    lacking_value = [table for table in chosen if not _holds(table, hints.value)]
     if len(lacking_value) == len(chosen):
         raise _lacking([table for export in exports for table in export], hints.value)
     unused[f"no column {listing(hints.value)}"] = lacking_value
     chosen = [table for table in chosen if _holds(table, hints.value)]
-    usable = [table for table in chosen if _is_usable(table)] or chosen
+    usable = [table for table in chosen if is_usable(table)] or chosen
     used = set(map(id, usable))
-    unused["no table of dates or numbers"] = [table.source.file for table in chosen if id(table) not in used]
+    unused["no table of dates or numbers"] = [table for table in chosen if id(table) not in used]
     return usable, {why: files for why, files in unused.items() if files}
 
 
@@ -74,10 +82,13 @@ def _are_one_export(files: list[list[Typed]]) -> bool:
     return related.count(True) == len(dated) and False in related
 
 
-def _export_name(tables: list[Typed]) -> str:
-    source = tables[0].source
+def _named_whole(tables: list[Typed]) -> Typed:
+    """An export's best table, under the name of the whole export."""
+    best = max(tables, key=lambda table: _rank(table, Hints()))
+    source = best.source
     is_one_file = all(table.source.file == source.file for table in tables)
-    return source.file if is_one_file else source.archive or str(PurePosixPath(source.file).parent)
+    name = source.file if is_one_file else source.archive or str(PurePosixPath(source.file).parent)
+    return replace(best, source=replace(source, file=name))
 
 
 def _taken(tables: list[Typed], hints: Hints) -> Typed:
@@ -96,7 +107,8 @@ def _taken(tables: list[Typed], hints: Hints) -> Typed:
     return replace(taken, notes=notes + taken.notes)
 
 
-def _is_usable(table: Typed) -> bool:
+def is_usable(table: Typed) -> bool:
+    """Whether a table has dates or numbers, and is no read-me."""
     if is_side_file(table.source.file):
         return table.source.is_log or bool(
             table.frame.height > 1 and (table.time or table.frame.height > 5) and metric_columns(table.frame)
@@ -136,6 +148,7 @@ def _matching(tables: list[Typed], wanted: str) -> list[Typed]:
 
 def _holds(table: Typed, names: Sequence[str | None]) -> bool:
     columns = {name.casefold() for name in table.frame.columns}
+    columns |= {"position"} if columns & {*POSITION_SUMS} else set()
     return all(name is None or name.casefold() in columns for name in names)
 
 

@@ -1,41 +1,28 @@
 """Read a source from end to end: find its tables, type them, put together those that fit, and tidy them."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 import polars as pl
 
-from offbeat.errors import InputError
-from offbeat.reading.cells import Hints, RawTable, Reading, Typed, masked, quoted, renamed
-from offbeat.reading.choice import choose
-from offbeat.reading.columns import slashed_dates, type_table
+from offbeat.reading.cells import Hints, Reading, Typed, is_text, masked
 from offbeat.reading.dates.days import days_in
 from offbeat.reading.dates.times import dates_if_possible
-from offbeat.reading.formats import tables_in
+from offbeat.reading.gathering import Gathered, gathered, naming_faults, without_extra_rows
 from offbeat.reading.layout import is_value
 from offbeat.reading.merging import merged, side_by_side
-from offbeat.reading.names import listing
-from offbeat.reading.numbers import whole_if_possible
+from offbeat.reading.names import distinct_names, listing
 from offbeat.reading.sources import (
-    as_path,
-    find_files,
     is_connection,
     is_file,
-    is_side_file,
-    is_url,
     may_be_path,
-    source_name,
-    unpack,
+    without_endings,
 )
-from offbeat.reading.wide import unpivoted
 
 _MOST_NOTES = 10
 _MOST_PATHS_ASKED = 100
-Unused = dict[str, list[str]]
-"""By the reason for it, the files that were not used."""
 
 
 class Keywords(TypedDict, total=False):
@@ -59,6 +46,15 @@ class _Table:
     name: str
     notes: list[str]
     covers: tuple[date, date] | None
+
+
+class Apart(NamedTuple):
+    name: str
+    readings: list[Reading]
+    refused: dict[str, str]
+    """By its short name, why a file gave no table though it should have."""
+    notes: list[str]
+    """On the other files that were not used."""
 
 
 def is_source(data: Any, sql: str | None = None) -> bool:
@@ -102,7 +98,7 @@ def read_file(source: Any, **keywords: Unpack[Keywords]) -> Reading:
     if len(tables) == 1:
         return _as_reading(tables[0])
     names = [table.name for table in tables]
-    with _reading(name):
+    with naming_faults(name):
         whole = side_by_side([table.typed for table in tables], names)
     notes = [f"The files are {len(names):,} separate tables, named in {whole.frame.columns[0]!r}: {listing(names)}."]
     notes += dict.fromkeys(note for table in tables for note in table.notes)
@@ -110,84 +106,54 @@ def read_file(source: Any, **keywords: Unpack[Keywords]) -> Reading:
     return _as_reading(_Table(whole, name, notes, covers.pop() if len(covers) == 1 else None))
 
 
+def read_apart(source: Any, **keywords: Unpack[Keywords]) -> Apart:
+    """`read_files`, where a file that is damaged, empty or lacks a column is refused alone and spares the others.
+
+    A damaged file is still an error if the others are parts of one table, which would be wrong without it.
+    """
+    found = gathered(source, Hints.of(**keywords))
+    is_joined = len(found.groups) == 1 and len(found.groups[0]) > 1
+    if is_joined and found.damaged:
+        raise next(iter(found.damaged.values()))
+    refused = {file: str(error) for file, error in found.damaged.items()} | found.lacking
+    refused |= dict.fromkeys([] if is_joined else found.empty, "It has no rows. Export it again.")
+    names = _names(found)
+    if refused and len(names) == 1:
+        first = found.groups[0][0].source
+        names = [without_endings(first.archive or first.file)]
+    names = distinct_names([*names, *map(without_endings, refused)])
+    readings = [_as_reading(_whole(parts, own, found.hints)) for parts, own in zip(found.groups, names, strict=False)]
+    reasons = dict(zip(names[len(readings) :], refused.values(), strict=True))
+    return Apart(found.name, readings, reasons, _on_unused(found.unused, refused))
+
+
 def _read(source: Any, keywords: Keywords) -> tuple[str, list[_Table]]:
-    hints, source = Hints.of(**keywords), as_path(source)
-    name = "database" if is_connection(source) else source_name(source)
-    unused: Unused = {}
-    found, hints = _find_tables(source, name, hints, unused), hints.renamed(masked)
-    found = [unpivoted(replace(each, cells=renamed(each.cells, masked)), hints) for each in found]
-    dates = " ".join(slashed_dates(each.cells) for each in found[:400] if len(found) > 1)
-    chosen, passed_over = choose([type_table(each, hints, name, dates) for each in found], hints)
-    for table in chosen:
-        table.check()
-    groups, names = [list(map(_without_extra_rows, chosen))], [name]
-    if len(chosen) > 1:
-        from offbeat.reading.grouping import fitted_together, short_names
-
-        with _reading(name):
-            groups = fitted_together(groups[0], is_dated=hints.is_dated)
-        names = short_names(groups) if len(groups) > 1 else names
-    tables = [_whole(parts, own, hints) for parts, own in zip(groups, names, strict=True)]
-    tables[0].notes[:0] = [f"Did not use {listing(files)}: {why}." for why, files in (unused | passed_over).items()]
-    return name, tables
+    found = gathered(source, Hints.of(**keywords))
+    if found.damaged:
+        raise next(iter(found.damaged.values()))
+    tables = [_whole(parts, own, found.hints) for parts, own in zip(found.groups, _names(found), strict=True)]
+    tables[0].notes[:0] = _on_unused(found.unused, ())
+    return found.name, tables
 
 
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    """Name the file in whatever goes wrong with it. Each format's library has its own errors for damaged bytes."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(str(error) if name in str(error) else f"Cannot read {name!r}. {error}") from None
-    except (Exception, pl.exceptions.PanicException) as error:
-        if isinstance(error, OSError) and error.strerror:
-            raise InputError(f"Cannot read {name or 'the file'!r}: {error.strerror}.") from error
-        raise InputError(
-            f"Cannot read {name or 'the file'!r}: it is damaged, cut off or not a table ({quoted(error)}). "
-            "Export or download it again."
-        ) from error
+def _names(found: Gathered) -> list[str]:
+    if len(found.groups) == 1:
+        return [found.name]
+    from offbeat.reading.grouping import short_names
+
+    return short_names(found.groups)
 
 
-def _find_tables(source: Any, name: str, hints: Hints, unused: Unused) -> list[RawTable]:
-    """The tables that have rows. Files that have none are added to `unused`."""
-    if is_url(source) or is_connection(source):
-        from offbeat.reading.connections import queried_table
-
-        with _reading(name):
-            return [queried_table(source, hints.sql)]
-    with _reading("" if isinstance(source, list | tuple) else name):
-        given = find_files(source)
-    tables, has_header = [], False
-    for packed in given:
-        with _reading(packed.name or name):
-            files = unpack(packed) if packed.is_data else [packed]
-        for file in files:
-            found, why = [], "no rows" if file.is_data else "not named like a data file"
-            try:
-                with _reading(file.name or name):
-                    found = tables_in(file, hints, len(given)) if file.is_data else []
-            except InputError:
-                # A read-me or an error log may lie beside the data; a broken data file must not go unnoticed.
-                if not is_side_file(file.name) or file.starts_like_data():
-                    raise
-                why = "not a table"
-            has_header |= bool(found)
-            tables += (filled := [table for table in found if not table.cells.is_empty()])
-            if not filled:
-                unused.setdefault(why, []).append(file.name)
-    what = repr(name) if name and name != "standard input" else "The input"
-    if not tables and has_header:
-        raise InputError(f"{what} has a header but no data rows. Export it again with a range of dates that has data.")
-    if not tables:
-        raise InputError(f"{what} is empty: it holds no table. Export the data again.")
-    return tables
+def _on_unused(unused: dict[str, list[str]], refused: Container[str]) -> list[str]:
+    untold = {why: [file for file in files if file not in refused] for why, files in unused.items()}
+    return [f"Did not use {listing(files)}: {why}." for why, files in untold.items() if files]
 
 
 def _whole(parts: list[Typed], name: str, hints: Hints) -> _Table:
     notes = list(dict.fromkeys(note for part in parts for note in part.notes))
     whole = parts[0]
     if len(parts) > 1:
-        with _reading(name):
+        with naming_faults(name):
             whole = merged(parts, hints)
         whole.check()
         files = listing([part.source.file for part in parts], 3)
@@ -197,18 +163,7 @@ def _whole(parts: list[Typed], name: str, hints: Hints) -> _Table:
     ranges = [days_in(part.source.context) for part in parts]
     covers = (min(map(min, ranges)), max(map(max, ranges))) if all(len(days) > 1 for days in ranges) else None
     more = [f"There are {len(notes) - _MOST_NOTES:,} more notes like these."] * (len(notes) > _MOST_NOTES)
-    return _Table(_without_extra_rows(whole), name, notes[:_MOST_NOTES] + more, covers)
-
-
-def _without_extra_rows(typed: Typed) -> Typed:
-    if not typed.extra:
-        return typed
-    kept = typed.filtered(pl.repeat(True, typed.frame.height, eager=True).scatter(typed.extra, False))
-    if kept.frame.is_empty():
-        raise InputError("The table has a header and totals but no data rows. Export it again.")
-    # An average under a column of counts may have been its only fraction.
-    frame = kept.frame if typed.source.has_types else pl.DataFrame({c.name: whole_if_possible(c) for c in kept.frame})
-    return replace(kept, frame=frame)
+    return _Table(without_extra_rows(whole), name, notes[:_MOST_NOTES] + more, covers)
 
 
 def _as_reading(table: _Table) -> Reading:
@@ -223,10 +178,18 @@ def _as_reading(table: _Table) -> Reading:
             order = positions.sort("time", maintain_order=True, nulls_last=True)["index"]
             frame, ends = frame[order], None if ends is None else ends[order]
     source = typed.source
+
+    def written(name: str) -> pl.Series | None:
+        cells = source.cells.get_column(masked(name), default=None)
+        if cells is None or not is_text(cells) or is_text(frame[masked(name)]):
+            return None
+        return (cells if order is None else cells[order]).alias(name)
+
     return replace(
         typed.as_reading(frame, ends),
         notes=tuple(table.notes),
         name=table.name,
         where=lambda row: source.where(row if order is None else order[row]),
         covers=table.covers,
+        written=written,
     )

@@ -39,6 +39,9 @@ _CONTINENTAL_COUNTS = (
     r"|brugere|sessioner|korisnici|sesije|utilizatori|sesiuni|χρήστες|người|phiên"
 )
 
+POSITION_SUMS = ("sum_position", "sum_top_position")
+"""What Search Console's bulk export has in place of a position, which follows from them."""
+
 
 def _words(name: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
