@@ -36,6 +36,17 @@ def stacked(key="page", **tables):
     return pl.concat(table.with_columns(pl.lit(name).alias(key)) for name, table in tables.items())
 
 
+def pages(count, days=90, seed=0, level=9000):
+    """Daily clicks of pages, of which the first are far larger than the last."""
+    parts = {f"/f{n % 4}/{n}": traffic(days, 1000 * seed + n, level / (n + 5)) for n in range(count)}
+    return stacked(**parts).rename({"visits": "clicks"})
+
+
+def total(result, metric, *keys):
+    """The values of a metric in the total, where all the keys are null."""
+    return result.points.filter(*(pl.col(key).is_null() for key in keys), metric=metric)["value"].to_list()
+
+
 def lines(result, *columns):
     return result.incidents.select(columns or ("kind", "start", "end")).rows()
 

@@ -70,6 +70,50 @@ def test_the_input_is_never_overwritten(run, source, flag):
     assert status == 2 and "overwrite" in err and Path("down.csv").read_bytes() == before
 
 
+def test_none_of_several_inputs_is_overwritten(run):
+    Path("shop.db").write_bytes(b"")
+    for sources, target in (["quiet.csv", "down.csv"], "down.csv"), (["sqlite:///shop.db"], "shop.db"):
+        status, _, err = run("clean", *sources, "--output", target)
+        assert status == 2 and "overwrite" in err
+
+
+def test_files_may_stand_among_the_flags(run):
+    assert run("check", "quiet.csv", "--value", "visits", "down.csv")[0] == 1
+    assert "alone" in run("check", "quiet.csv", "-")[2] and "'other'" in run("check", "quiet.csv", "other")[2]
+
+
+@pytest.mark.parametrize("flags", [["--no-time"], ["--time=False"]])
+def test_the_rows_can_be_a_list(run, flags):
+    assert json.loads(run("down.csv", *flags, "--format", "json", "--all")[1])["points"][-1]["time"] == 139
+
+
+def test_a_metric_can_be_overruled(run):
+    assert "'visits' averaged" in run("quiet.csv", "--every", "W", "--treat", "visits=average")[2]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize(
+    ("redirect", "statuses"),
+    [("2>/dev/full", [0, 1, 2]), ("2>&-", [0, 1, 2]), (">&-", [2, 2, 2]), (">/dev/full 2>&1", [2, 2, 2])],
+)
+def test_broken_streams_neither_make_nor_hide_an_incident(run, redirect, statuses):
+    for name, status in zip(["quiet.csv", "down.csv", "nowhere.csv"], statuses, strict=True):
+        done = subprocess.run(["sh", "-c", f'"$@" {redirect}', "sh", *COMMAND, "check", name], capture_output=True)
+        assert done.returncode == status and b"Note" not in done.stdout
+
+
+def test_a_library_that_exits_is_a_failure(run, monkeypatch):
+    for code in 1, "Goodbye":
+        monkeypatch.setattr("offbeat.cli.commands.write", lambda *_, code=code: sys.exit(code))
+        assert run("check", "quiet.csv")[0] == 2
+
+
+@pytest.mark.skipif(os.name != "posix", reason="calls the C library")
+def test_native_code_that_exits_is_a_failure(run):
+    script = "import ctypes, offbeat.cli as cli; cli.parse = lambda _: ctypes.CDLL(None).exit(1); cli.program()"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 2
+
+
 def test_a_report_and_a_chart_are_written(run):
     assert run("down.csv", "--html", "report.html", "--plot", "chart.svg")[0] == 0
     assert "19 May 2024" in Path("report.html").read_text("utf-8") and Path("chart.svg").read_text("utf-8").startswith(
@@ -89,7 +133,7 @@ def test_read_prints_the_tidy_table(run):
     [
         (["nowhere.csv"], "nowhere.csv"),
         (["quiet.csv", "--value", "clicks"], "'date', 'visits'"),
-        (["quiet.csv", "--every", "year"], "--every takes"),
+        (["quiet.csv", "--every", "fortnight"], "--every takes"),
         (["quiet.csv", "--colour"], "--colour"),
         (["quiet.csv", "--output", "no/such/folder.csv"], "Cannot write"),
         (["quiet.csv", "--plot", "chart.bmp"], "PNG"),

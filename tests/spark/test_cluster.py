@@ -56,6 +56,18 @@ def with_ctr(table):
     return table.with_columns(views=views, ctr=table["visits"] / views)
 
 
+def test_what_columns_and_rows_mean(spark):
+    table = site(4).sort("date").with_columns(pl.col("visits").cum_sum().over("page"))
+    strayed = pl.concat([table, table[:1].with_columns(date=date(2999, 1, 1))])
+    stopped = strayed.filter((pl.col("page") != "/p1") | (pl.col("date") < day(130)))
+    remote, _ = both(spark, "scan", stopped, by="page", delay="1d", timezone="Asia/Tokyo")
+    assert noted(remote, "Running totals") and noted(remote, "2999-01-01")
+    long = with_ctr(site(4)).unpivot(["visits", "ctr"], index=["date", "page"], variable_name="metric")
+    both(spark, "scan", long, ["components"], by="page", every="2d")
+    visitors = site(3).select("date", "page", user=pl.int_ranges(pl.col("visits") // 10)).explode("user")
+    both(spark, "scan", visitors, by="page", distinct="user")
+
+
 def test_compare(spark):
     events = spark.createDataFrame([(day(60), "Release")], "date date, name string")
     remote = offbeat.spark.compare(to_spark(spark, with_ctr(site())), by="page", events=events, k=2, buckets=3)
@@ -157,7 +169,7 @@ def test_a_log_of_events_is_counted(spark):
 def test_bad_series_become_notes_and_cost_no_others(spark):
     good = pl.concat([site(), stacked(empty=traffic().with_columns(visits=pl.lit(None, pl.Int64)))])
     good = good.cast({"date": pl.Datetime("us")})
-    seconds = [datetime(1900, 1, 1), *(datetime(2024, 1, 1) + timedelta(seconds=i) for i in range(99))]
+    seconds = [datetime(year, 1, 1) + timedelta(seconds=i) for year in (1900, 2024) for i in range(50)]
     bad = stacked(
         twice=pl.concat([traffic(30), traffic(1)]).cast({"date": pl.Datetime("us")}),
         stray=pl.DataFrame({"date": seconds, "visits": range(100)}),

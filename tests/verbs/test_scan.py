@@ -171,10 +171,10 @@ def test_sparse_days_keep_their_step():
     assert noted(result, "1 day") and result.points.height == 40
 
 
-def test_a_stray_date_is_refused_by_name():
-    times = [datetime(1900, 1, 1)] + [datetime(2024, 1, 1) + timedelta(seconds=s) for s in range(500)]
-    with pytest.raises(InputError, match="jumps from 1900-01-01 to 2024-01-01"):
-        scan(pl.DataFrame({"time": times, "hits": range(501)}))
+def test_a_vast_jump_is_refused_by_name():
+    times = [datetime(year, 1, 1) + timedelta(seconds=s) for year in (1900, 2024) for s in range(250)]
+    with pytest.raises(InputError, match="jumps from 1900-01-01 00:04:09 to 2024-01-01"):
+        scan(pl.DataFrame({"time": times, "hits": range(500)}))
 
 
 def test_holidays_are_named_but_excuse_no_outage():
@@ -198,7 +198,7 @@ def test_a_campaign_stays_out_of_the_baseline(tmp_path):
         ({"holidays": "US-XX"}, "no region 'XX'.*CA"),
         ({"events": pl.DataFrame({"date": [day(1)]})}, "no name"),
         ({"events": pl.DataFrame({"start": [day(5)], "end": [day(1)], "name": ["x"]})}, "before it starts"),
-        ({"every": "fortnight"}, "hour, day, week or month"),
+        ({"every": "fortnight"}, "hour, day, week, month"),
         ({"every": "hour"}, "without hours"),
         ({"false_alarms": 0}, "above 0"),
         ({"period": 1.5}, "whole number"),
@@ -213,6 +213,16 @@ def test_bad_options_are_explained(options, message):
 def test_a_bad_events_file_names_the_line(tmp_path, bad):
     (events := tmp_path / "events.csv").write_text(f"date,name\n2024-03-01,Launch\n{bad}\n2024-01-05,Mail\n")
     with pytest.raises(InputError, match="line 3"):
+        scan(traffic(), events=events)
+
+
+@pytest.mark.parametrize("bad", ["Sale,,5", "Sale,soon,5", ",2024-02-03,5"])
+@pytest.mark.parametrize("place", [0, 4, 12])
+def test_an_events_file_that_reads_as_a_list_names_the_line_too(tmp_path, bad, place):
+    rows = [f"Mail {n},{day(n * n % 97)},{n + 100}" for n in range(12)]
+    rows.insert(place, bad)
+    (events := tmp_path / "events.csv").write_text("\n".join(["name,date,budget", *rows]))
+    with pytest.raises(InputError, match=rf"line {place + 2}\b"):
         scan(traffic(), events=events)
 
 

@@ -57,7 +57,7 @@ def test_a_new_page_is_noted_and_a_missing_day_is_a_gap(site):
     assert noted(result, "new", "/blog/p000") and noted(result, "2024-01-21")
 
 
-def test_rates_are_recomputed_and_averages_get_no_total(site):
+def test_rates_and_averages_are_recomputed(site):
     site = scaled(site, 0.5, day(80), day(80), device="mobile")
     site = site.with_columns(ctr=pl.col("clicks") / pl.col("impressions"), position=5 + pl.col("impressions") % 7 / 3)
     result = scan(site)
@@ -65,10 +65,8 @@ def test_rates_are_recomputed_and_averages_get_no_total(site):
     cells = site.filter(date=day(80), device="mobile")
     assert (first["page"], first["device"], first["start"]) == (None, "mobile", day(80))
     assert first["actual"] == pytest.approx(cells["clicks"].sum() / cells["impressions"].sum())
-    assert "position" not in result.points["metric"] and noted(result, "'position' cannot be added up")
-    assert scan(site, value="position", per="impressions").points["value"].is_between(5, 7).all()
-    with pytest.raises(InputError, match="cannot be added up"):
-        scan(site, value="position")
+    assert result.points.filter(metric="position")["value"].is_between(5, 7).all()
+    assert noted(result, "'position'", "weighted by 'impressions'")
 
 
 def test_a_missing_label_has_a_name():

@@ -143,9 +143,7 @@ for options in {}, {"by": "page"}, {"segments": "page"}:
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
 def test_a_grid_of_billions_is_refused_in_little_memory_and_time(tmp_path):
-    seconds = pl.concat(
-        [steady(datetime(1900, 1, 1), 1, timedelta(1)), steady(datetime(2024, 1, 1), 5000, timedelta(seconds=1))]
-    )
+    seconds = pl.concat(steady(datetime(year, 1, 1), 2401, timedelta(seconds=1)) for year in (1900, 2024))
     stacked(a=seconds).write_csv(path := tmp_path / "seconds.csv")
     done = subprocess.run([sys.executable, "-c", CAPPED, path], capture_output=True, text=True, timeout=60)
-    assert done.stdout.count("jumps from 1900-01-01 to 2024-01-01") == 3
+    assert done.stdout.count("jumps from 1900-01-01 00:40 to 2024-01-01") == 3

@@ -1,50 +1,95 @@
 """The `offbeat` command. Exit status is 0, or 2 for any failure; `check` gives 1 for an unexplained incident."""
 
+import ctypes
 import gc
 import io
 import os
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TextIO
 
 from offbeat.cli.arguments import parse
 from offbeat.errors import InputError, as_flags
 
-FAILED, INTERRUPTED = 2, 130
+INCIDENT, FAILED, INTERRUPTED = 1, 2, 130
 
 
 def program() -> int:
     """`main` as a process of its own. Searching the imports for garbage would take a fifth of a short run."""
     gc.set_threshold(100_000)
+    _pin_status(FAILED)
     status = main()
+    _pin_status(status)
     gc.freeze()
     return status
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
-    try:
-        options = parse(sys.argv[1:] if arguments is None else arguments)
-        # These libraries size their own thread pools when they are first imported.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        if options.threads and options.threads > 0:
-            os.environ["POLARS_MAX_THREADS"] = str(options.threads)
-        from offbeat.cli.commands import run
+def _pin_status(status: int) -> None:
+    """Have the process end with this status, whoever ends it. Short of memory, OpenBLAS calls C's `exit(1)`."""
+    if os.name == "posix":
+        libc = ctypes.CDLL(None)
+        with suppress(AttributeError):  # The handler that was added last runs first.
+            libc.__cxa_atexit(libc._exit, ctypes.c_void_p(status), None)
 
-        return run(options)
-    except SystemExit as stop:
-        return int(stop.code or 0)
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except InputError as error:
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. Whatever goes wrong, it returns: Python's own status for a crash is 1, as for an incident."""
+    with _sure_standard_error():
+        try:
+            return _run(sys.argv[1:] if arguments is None else arguments)
+        except SystemExit as stop:
+            return FAILED if stop.code else 0
+        except KeyboardInterrupt:
+            return INTERRUPTED
+        except BaseException as error:
+            with suppress(BaseException):
+                _report(error)
+            return FAILED
+
+
+def _run(arguments: Sequence[str]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    options = parse(arguments)
+    # These libraries size their own thread pools when they are first imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if options.threads and options.threads > 0:
+        os.environ["POLARS_MAX_THREADS"] = str(options.threads)
+    from offbeat.cli.commands import run
+
+    return run(options)
+
+
+def _report(error: BaseException) -> None:
+    if isinstance(error, InputError):
         from offbeat.report.terminal import plain
 
-        print(f"offbeat: {plain(as_flags(str(error)))}", file=sys.stderr)
-    except MemoryError:
-        print("offbeat: Out of memory. Name fewer columns with --value, or split the file.", file=sys.stderr)
-    except BaseException:  # Python's own status for a crash is 1, which would pass for an incident.
-        traceback.print_exc()
-        print("offbeat: This is a fault in offbeat, not in your data. Please report it.", file=sys.stderr)
-    return FAILED
+        message = plain(as_flags(str(error)))
+    elif isinstance(error, MemoryError):
+        message = "Out of memory. Name fewer columns with --value, or split the file."
+    else:
+        traceback.print_exception(error)
+        message = "This is a fault in offbeat, not in your data. Please report it."
+    print(f"offbeat: {message}", file=sys.stderr)
+
+
+@contextmanager
+def _sure_standard_error() -> Iterator[None]:
+    """Keep a standard error that is closed or full from changing the exit status. Its words are then lost."""
+    if sys.stderr is None:  # `print` would write the notes to standard output instead.
+        sys.stderr = Path(os.devnull).open("w", errors="replace")  # noqa: SIM115 (it stays open)
+    try:
+        yield
+    finally:
+        try:
+            sys.stderr.flush()
+        except OSError:
+            discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Send what a stream could not write nowhere, or Python fails on it again on its way out, with status 120."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

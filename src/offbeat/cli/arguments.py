@@ -23,6 +23,7 @@ from offbeat.verbs.options import (
 
 Flags = dict[str, dict[str, Any]]
 
+_FILES = "exports, folders or globs of files; a database's file or URL; or - for standard input"
 WRITING: Flags = {
     "format": {"choices": ["table", "csv", "json"], "help": "(default: by the suffix of --output, else table)"},
     "output": {"metavar": "FILE", "help": "write here, not to standard output"},
@@ -43,7 +44,13 @@ class Command(NamedTuple):
 
     @property
     def options(self) -> Flags:
-        return {option.name: _as_flag(option.metadata) for declared in self.declared for option in fields(declared)}
+        flags = {}
+        for option in (option for declared in self.declared for option in fields(declared)):
+            flags[option.name] = _as_flag(option.metadata)
+            if off := option.metadata.get("off"):
+                flags[option.name]["type"] = lambda text: False if text in ("False", "false") else text
+                flags[f"no_{option.name}"] = {"dest": option.name, "action": "store_const", "const": False, "help": off}
+        return flags
 
 
 def _as_flag(declared: Mapping[str, Any]) -> dict[str, Any]:
@@ -52,7 +59,10 @@ def _as_flag(declared: Mapping[str, Any]) -> dict[str, Any]:
         return settings | {"action": argparse.BooleanOptionalAction}
     settings |= {"metavar": declared["metavar"], "type": declared.get("type", str)}
     if declared.get("several"):
-        settings |= {"action": "extend", "type": partial(_split, declared["metavar"] == "COLUMN", settings["type"])}
+        settings |= {
+            "action": "extend",
+            "type": partial(_split, declared["metavar"].startswith("COLUMN"), settings["type"]),
+        }
     return settings
 
 
@@ -123,7 +133,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     for verb, command in COMMANDS.items():
         examples = "".join(f"\n  offbeat {verb} {example}" for example in command.examples)
         own = verbs.add_parser(verb, help=command.summary, description=command.summary, epilog=f"examples:{examples}")
-        own.add_argument("file", metavar="FILE", help="an export, a folder or glob of files, or - for standard input")
+        own.add_argument("files", metavar="FILE", nargs="+", help=_FILES)
         for name, settings in (command.options | command.output).items():
             own.add_argument(flag_of(name), **settings)
     if not arguments:
@@ -132,4 +142,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     is_bare = arguments[0] not in (*COMMANDS, "-h", "--help", "--version")
     if is_bare and (meant := get_close_matches(arguments[0], COMMANDS, 1, 0.8)) and not Path(arguments[0]).exists():
         parser.error(f"there is no command or file {arguments[0]!r}; the nearest command is {meant[0]!r}")
-    return parser.parse_args(["scan", *arguments] if is_bare else arguments)
+    arguments = ["scan", *arguments] if is_bare else arguments
+    if arguments[0] not in COMMANDS:
+        parser.parse_args(arguments)  # Prints the help or the version, and exits.
+    # Files may stand before, between and after the flags.
+    return verbs.choices[arguments[0]].parse_intermixed_args(arguments[1:], argparse.Namespace(verb=arguments[0]))

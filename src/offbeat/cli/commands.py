@@ -2,31 +2,35 @@
 
 import argparse
 import sys
+from contextlib import suppress
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import offbeat
+from offbeat.cli import FAILED, INCIDENT
 from offbeat.cli.arguments import COMMANDS
-from offbeat.cli.output import check_destinations, progress, write
-from offbeat.errors import as_flags
+from offbeat.cli.output import check_destinations, form_of, progress, write
+from offbeat.errors import InputError, as_flags
+from offbeat.reading.sources import is_url
 from offbeat.report.terminal import plain
 from offbeat.verbs.loading import reading
-from offbeat.verbs.options import ReadOptions
+from offbeat.verbs.options import CleanOptions, ReadOptions
 
 
 def run(options: argparse.Namespace) -> int:
-    verb, given = options.verb, vars(options)
+    verb, given, source = options.verb, vars(options), _source(options.files)
     check_destinations(options)
     keywords, *more = ({each.name: given[each.name] for each in fields(some)} for some in COMMANDS[verb].declared)
     result = view = None
     with progress():
         if verb == "read":
-            found = reading(options.file, ReadOptions(**keywords))
+            found = reading(source, ReadOptions(**keywords))
             tables, notes = {"rows": found.table}, found.notes
         else:
-            result = getattr(offbeat, "scan" if verb == "clean" else verb)(options.file, **keywords)
+            result = getattr(offbeat, "scan" if verb == "clean" else verb)(source, **keywords)
             if verb == "clean":
-                tables = {"rows": result.clean(**more[0])}
+                tables = {"rows": result._cleaned(CleanOptions(**more[0]), as_written=form_of(options) == "csv")}
             elif given.get("all"):
                 tables = {"points": result.points}
             else:
@@ -34,10 +38,19 @@ def run(options: argparse.Namespace) -> int:
             notes = result.notes
         _draw(result, options)
     notes = tuple(map(as_flags, notes))
-    for note in notes:
-        print(f"Note: {plain(note)}", file=sys.stderr)
+    with suppress(OSError):  # The answer matters more than the notes on it.
+        for note in notes:
+            print(f"Note: {plain(note)}", file=sys.stderr)
     write(options, tables, notes, view)
-    return int(verb == "check" and result is not None and not result.passed)
+    return {True: 0, False: INCIDENT, None: FAILED}[result.passed] if verb == "check" and result is not None else 0
+
+
+def _source(files: list[str]) -> str | list[Path]:
+    if len(files) == 1:
+        return files[0]
+    if any(file == "-" or is_url(file) for file in files):
+        raise InputError("Standard input or a database's URL cannot be one of several files. Give it alone.")
+    return list(map(Path, files))
 
 
 def _draw(result: Any, options: argparse.Namespace) -> None:

@@ -14,7 +14,9 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from offbeat import parallel
+from offbeat.cli import discard
 from offbeat.errors import InputError
+from offbeat.reading.sources import as_path
 from offbeat.report import export, terminal
 from offbeat.report.saving import replacing
 from offbeat.report.views import View
@@ -28,10 +30,12 @@ def check_destinations(options: argparse.Namespace) -> None:
     given = vars(options)
     if "-" in (given.get("html"), given.get("plot")):
         raise InputError("--html and --plot each take a file's name; standard output is for the table.")
-    taken = [Path(name).expanduser() for name in (given["file"], given.get("events")) if name and name != "-"]
+    taken = [
+        Path(name).expanduser() for name in (*map(as_path, options.files), given.get("events")) if name and name != "-"
+    ]
     for path in (Path(given[name]).expanduser() for name in ("output", "html", "plot") if given.get(name)):
         is_input = any(_same(path, other) or (path.is_file() and _gathers(other, path)) for other in taken)
-        if is_input or (given["file"] == "-" and path.is_file() and os.path.samestat(path.stat(), os.fstat(0))):
+        if is_input or ("-" in options.files and path.is_file() and os.path.samestat(path.stat(), os.fstat(0))):
             raise InputError(
                 f"Writing to {str(path)!r} would overwrite an input or another output. Choose another name."
             )
@@ -56,16 +60,26 @@ def _gathers(source: Path, path: Path) -> bool:
     return source.resolve() in path.resolve().parents or any(_same(path, Path(match)) for match in matches)
 
 
+def _is_on_terminal(options: argparse.Namespace) -> bool:
+    if options.output not in (None, "-"):
+        return False
+    if sys.stdout is None:
+        raise InputError("Standard output is closed. Name a file with --output.")
+    return sys.stdout.isatty()
+
+
+def form_of(options: argparse.Namespace) -> str:
+    # A cleaned table that goes to a file or pipe is data, and must not be rounded or cut short.
+    is_data = options.output not in (None, "-") or (options.verb == "clean" and not _is_on_terminal(options))
+    return options.format or _SUFFIXES.get(Path(options.output or "").suffix.lower(), "csv" if is_data else "table")
+
+
 def write(
     options: argparse.Namespace, tables: dict[str, pl.DataFrame], notes: Sequence[str], view: View | None
 ) -> None:
     """Write the first table, or all of them as JSON, or for people the `view` of them."""
-    table = next(iter(tables.values()))
+    table, form, on_terminal = next(iter(tables.values())), form_of(options), _is_on_terminal(options)
     to_file = options.output not in (None, "-")
-    on_terminal = not to_file and sys.stdout.isatty()
-    # A cleaned table that goes to a file or pipe is data, and must not be rounded or cut short.
-    default = "csv" if to_file or (options.verb == "clean" and not on_terminal) else "table"
-    form = options.format or _SUFFIXES.get(Path(options.output or "").suffix.lower(), default)
     with replacing(options.output) if to_file else _standard_output() as stream:
         if form == "csv":
             export.write_csv(table, stream)
@@ -88,8 +102,7 @@ def _standard_output() -> Iterator[BinaryIO]:
         yield sys.stdout.buffer
         sys.stdout.flush()
     except OSError as error:
-        # What is still in the buffer has to go somewhere, or Python complains again on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout)
         if not isinstance(error, BrokenPipeError):
             raise InputError(f"Cannot write to standard output: {error.strerror}.") from error
 

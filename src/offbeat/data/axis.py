@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,7 @@ LONGEST_LIST = 100_000
 """A longer table is taken for a series or several without a look at whether each row has a name of its own."""
 
 
-def with_time(reading: Reading, time: str | None, taken: Sequence[str], is_series: bool) -> Dataset:
+def with_time(reading: Reading, time: str | Literal[False] | None, taken: Sequence[str], is_series: bool) -> Dataset:
     """A table that has its time, and only the rows that have one.
 
     `taken` are the columns with another role, and `is_series` says that other options leave no doubt that it has one.
@@ -32,9 +33,13 @@ def with_time(reading: Reading, time: str | None, taken: Sequence[str], is_serie
             time = None
         elif time:
             notes.append(f"Column {time!r} is the time.")
-    found = Dataset(frame, (), time, notes=tuple(notes), name=reading.name, covers=reading.covers)
-    if time is None:
+    found = Dataset(frame, (), time or None, notes=tuple(notes), name=reading.name, covers=reading.covers)
+    if not time:
         return found
+    if time == reading.time and reading.stamps_end:
+        found = replace(found, stamps_end=True)
+    elif time == reading.time and reading.ends is not None:
+        found = replace(found, days=(reading.ends - bare(frame[time])).dt.total_days().cast(pl.Float64).to_numpy() + 1)
     column = bare(frame[time])
     if column.dtype.is_float() and (column.fill_nan(None) % 1 == 0).all():
         column = column.cast(pl.Int64, strict=False)
@@ -47,7 +52,7 @@ def with_time(reading: Reading, time: str | None, taken: Sequence[str], is_serie
     if not len(kept):
         raise InputError(f"Column {time!r} is empty. Name another with `time=`.")
     note = f"Rows with no {time!r} were left out: {column.null_count():,} of {frame.height:,}."
-    return replace(found, frame=found.frame[kept], whole=frame, kept=kept, notes=(*notes, note))
+    return replace(found.part(kept), whole=frame, notes=(*notes, note))
 
 
 def _counter(frame: pl.DataFrame, taken: Sequence[str]) -> str | None:
@@ -86,6 +91,11 @@ def _names_each_row(frame: pl.DataFrame, time: str) -> str | None:
     name = next((name for name, text in texts.items() if text.is_unique().all()), None)
     if name is None or not metric_columns(frame):
         return None
-    apart = np.diff(bare(frame[time]).drop_nulls().sort().to_physical().to_numpy())
+    return None if is_steady(bare(frame[time]).drop_nulls().sort().to_physical().to_numpy()) else name
+
+
+def is_steady(times: np.ndarray) -> bool:
+    """Whether most of these sorted times follow each other at one pace."""
+    apart = np.diff(times)
     usual = np.median(apart) if len(apart) else 0
-    return None if usual > 0 and (np.abs(apart - usual) <= 0.15 * usual).mean() > 0.6 else name
+    return bool(usual > 0 and (np.abs(apart - usual) <= 0.15 * usual).mean() > 0.6)

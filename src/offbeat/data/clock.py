@@ -1,7 +1,7 @@
 """A time column as whole numbers, and back."""
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, tzinfo
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +27,10 @@ class Clock:
     """
 
     column: pl.Series
+    home: tzinfo | None = None
+    """The zone of a column that carries none, if it is known."""
+    stamps_end: bool = False
+    """Whether a week or a month is stamped with its last day, and not its first."""
 
     @property
     def is_dated(self) -> bool:
@@ -67,7 +71,7 @@ class Clock:
         if isinstance(moment, datetime) and moment.tzinfo:
             if self.zone:
                 return int(Clock(pl.Series([moment.astimezone(UTC)]).dt.convert_time_zone(self.zone)).ticks(0))
-            moment = moment.replace(tzinfo=None)
+            moment = (moment.astimezone(self.home) if self.home else moment).replace(tzinfo=None)
         return int(np.datetime64(moment, "us").astype(np.int64))
 
     def now(self) -> int:
@@ -96,6 +100,11 @@ class Step:
         if not (self.is_dated and self.size):
             return None
         return self.size / SECOND if self.size > 0 else -self.size * MONTH_SECONDS
+
+    @property
+    def is_long(self) -> bool:
+        """Whether a period is longer than a day."""
+        return self.is_dated and not 0 <= self.size <= DAY
 
     @property
     def name(self) -> str | None:

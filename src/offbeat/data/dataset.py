@@ -1,22 +1,28 @@
 """A user's table, with the role of each column settled."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from offbeat.data.clock import HOUR, Clock, Step, may_be_clock_change
-from offbeat.data.frames import bare, pick, to_pandas
+from offbeat.data.frames import bare, pick, spread_rows, to_pandas
 from offbeat.data.groups import Groups, Integers, Slicer, group
 from offbeat.data.metrics import Metric
 from offbeat.errors import InputError
 
+if TYPE_CHECKING:
+    from offbeat.data.cutoffs import Cutoffs
+
 Floats = NDArray[Any]
+
+_SMALL_TABLE, _SAMPLED_PERIODS = 20_000, 10
 
 
 @dataclass(frozen=True)
@@ -32,9 +38,13 @@ class Dataset:
     notes: tuple[str, ...] = ()
     name: str = ""
     whole: pl.DataFrame | None = None
-    """The table as given, if some of its rows are not in `frame`."""
+    """The table as given, if `frame` lacks some of its rows or holds other values."""
     kept: Integers | None = None
     """Where the rows of `frame` lie in `whole`."""
+    given: pl.DataFrame | None = None
+    """The user's dataframe, before the reader typed its text."""
+    written: Mapping[str, pl.Series] = field(default_factory=dict)
+    """For a file, the text of columns that were typed and are not judged."""
     pandas: Any = None
     """The pandas object that the user gave, if any: results then go back as pandas."""
     is_column: bool = False
@@ -43,13 +53,26 @@ class Dataset:
     """The first and last day of the export, where the file states them."""
     now: int | None = None
     """The present, in the ticks of `clock`."""
+    delay: int = 0
+    """The ticks that data takes to settle."""
+    timezone: tzinfo | None = None
+    """The zone of times that carry none."""
+    stamps_end: bool = False
+    days: Floats | None = None
+    """For each row of `frame`, how many days it covers, where the table says so."""
+    is_events: bool = False
+    """Whether each row is one event or a part of a period, so that times may repeat."""
+    stacked: str | None = None
+    """The one of `by` whose labels are names of metrics."""
+    unstacked: "Unstacked | None" = None
     resampled: "Resampled | None" = None
+    cutoffs: "Cutoffs | None" = None
     _numbers: dict[str, NDArray[Any]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def step(self) -> Step | None:
-        """The length of every series' periods, if the rows were summed into them."""
-        return self.resampled.step if self.resampled else None
+        """The length of every series' periods, if it is not for each series to show."""
+        return self.resampled.step if self.resampled else self.cutoffs.step if self.cutoffs else None
 
     @property
     def source(self) -> "Dataset":
@@ -65,10 +88,16 @@ class Dataset:
         vars(changed).update(changes)
         return changed
 
+    def having(self, columns: Mapping[str, pl.Series], **changes: Any) -> "Dataset":
+        """The same rows with some numeric columns added or replaced."""
+        whole = self.frame if self.whole is None else self.whole
+        frame = pl.DataFrame(self.frame.to_dict() | dict(columns))
+        return self.but(frame=frame, whole=whole, _numbers={}, **changes)
+
     def part(self, rows: Integers) -> "Dataset":
         """Some of the rows, which remember their positions."""
         whole = self.frame if self.whole is None else self.whole
-        return replace(self, frame=self.frame[rows], whole=whole, kept=self.positions(rows))
+        return replace(self, frame=self.frame[rows], whole=whole, kept=self.positions(rows), days=self.days_of(rows))
 
     @cached_property
     def groups(self) -> Groups:
@@ -83,7 +112,23 @@ class Dataset:
     @cached_property
     def clock(self) -> Clock:
         """The time column, or the rows' positions where there is none."""
-        return Clock(bare(self.frame[self.time]) if self.time else pl.int_range(self.frame.height, eager=True))
+        times = bare(self.frame[self.time]) if self.time else pl.int_range(self.frame.height, eager=True)
+        return Clock(times, self.timezone, self.stamps_end)
+
+    @cached_property
+    def some_periods(self) -> Integers:
+        """All the rows of a few periods, or all of a small table: what the meaning of rows is told from."""
+        if self.frame.height <= _SMALL_TABLE:
+            return np.arange(self.frame.height)
+        times = self.clock.column.to_physical()
+        seen = times[spread_rows(len(times), 50 * _SAMPLED_PERIODS)].unique().sort()
+        return times.is_in(seen[spread_rows(len(seen), _SAMPLED_PERIODS)].implode()).arg_true().to_numpy()
+
+    @property
+    def unused_text(self) -> list[str]:
+        """The text columns with no role. Their rows are added up, if segments or periods are."""
+        texts = (name for name, dtype in self.frame.schema.items() if dtype in (pl.String, pl.Categorical, pl.Enum))
+        return [name for name in texts if name not in self.by + self.segments]
 
     def numbers(self, name: str, rows: Any = slice(None)) -> Floats:
         """Some rows of a column, with NaN for missing. Only those rows are widened to 64 bits."""
@@ -120,6 +165,14 @@ class Dataset:
         unusable = np.isnan(tops) | np.isnan(weights)
         return np.where(unusable, 0, tops), np.where(unusable, 0, weights)
 
+    def of_source_rows(self, facts: NDArray[Any]) -> NDArray[Any]:
+        """Something that each row of `frame` has, for each row of `source`."""
+        return facts[self.resampled.row_of_source] if self.resampled else facts
+
+    def days_of(self, rows: Integers) -> Floats | None:
+        """How many days these rows cover, if the table says so."""
+        return None if self.days is None else self.days[rows]
+
     def positions(self, rows: Integers) -> Integers:
         """Rows of `frame` as positions in the table that the user gave."""
         return rows if self.kept is None else self.kept[rows]
@@ -139,7 +192,7 @@ class Dataset:
         order = np.argsort(np.where(padding, np.iinfo(instants.dtype).max, instants), axis=1)
         order += np.arange(0, order.size, order.shape[1])[:, None]
         rows, instants = rows.take(order), instants.take(order)
-        if (repeats := (instants[:, 1:] == instants[:, :-1]) & ~padding[:, 1:]).any():
+        if not self.is_events and (repeats := (instants[:, 1:] == instants[:, :-1]) & ~padding[:, 1:]).any():
             self._refuse_repeats(series, rows, repeats)
         return rows
 
@@ -162,7 +215,8 @@ class Dataset:
             raise InputError(
                 f"{self.clock.text(ticks[0])} appears twice in column {self.time!r}{where} (positions {first} and "
                 f"{second}), but a series needs one row for each time. If these are separate series, group them with "
-                "`by=`; otherwise aggregate them first, as scan does with `every=`."
+                "`by=`. Otherwise sum them by period, as scan does with `every=`, or take them as a list with "
+                "`time=False`."
             )
 
     def series_name(self, series: Any) -> str:
@@ -182,9 +236,21 @@ class Resampled:
     row_of_source: Integers
     """For each row of `source`, the row that it went into."""
     extents: dict[str, Floats]
-    """For each metric and row, how many times the usual number of rows went into it: NaN if too few."""
+    """For each metric and row, how many times the usual number of rows went into it: NaN if too few.
+
+    It is empty where the dataset's `days` tell instead.
+    """
     is_log: NDArray[np.bool_]
     """The rows whose series comes from a log of events: there, a period with no rows is a zero."""
+
+
+@dataclass(frozen=True)
+class Unstacked:
+    """How a dataset got a column for each of the metrics that another has stacked in one."""
+
+    source: Dataset
+    rows: dict[str, Integers]
+    """For each metric and row, the position in the user's table that the value came from, or -1."""
 
 
 def _at(array: NDArray[Any], rows: Any) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 """Any table or column to Polars, and Polars back to pandas for those who came with it."""
 
-import os
 import sys
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
@@ -11,17 +11,13 @@ import polars as pl
 from offbeat.errors import InputError
 
 UNNAMED = "value"
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 def is_pandas(data: object) -> bool:
     # Whoever holds a pandas object has imported pandas, and nobody else should wait for it.
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series)
-
-
-def is_file(data: object) -> bool:
-    """Whether this is a path or an open file, and not data that is in memory already."""
-    return isinstance(data, str | os.PathLike) or callable(getattr(data, "read", None))
 
 
 def ungrouped(data: Any) -> tuple[Any, tuple[str, ...]]:
@@ -150,6 +146,35 @@ def bare(column: pl.Series) -> pl.Series:
 def pick(frame: pl.DataFrame, names: Any) -> pl.DataFrame:
     """These columns, taken by their exact names: `select` would read a name like `^.*$` as a pattern."""
     return pl.DataFrame({name: frame[name] for name in names})
+
+
+def distinct_rows(frame: pl.DataFrame) -> int:
+    return frame.hash_rows().n_unique()
+
+
+def numbered_rows(frame: pl.DataFrame) -> np.ndarray:
+    """A number from 0 for each row, which equal rows share."""
+    return frame.hash_rows().rank("dense").to_numpy().astype(np.int64) - 1
+
+
+def telling(frame: pl.DataFrame, fixed: Sequence[str], names: Sequence[str]) -> tuple[list[str], int]:
+    """Those of `names` that it takes to tell rows apart beside the `fixed` columns, and how many rows then differ.
+
+    Of two that tell the same, the first is kept.
+    """
+    kept, most = list(names), distinct_rows(pick(frame, [*fixed, *names]))
+    for name in reversed(names):
+        if distinct_rows(pick(frame, [*fixed, *(other for other in kept if other != name)])) == most:
+            kept.remove(name)
+    return kept, most
+
+
+def spread_rows(height: int, most: int) -> np.ndarray:
+    """Up to `most` rows from all along a table, unevenly spaced so that they fall in step with no cycle in it."""
+    if height <= most:
+        return np.arange(height)
+    places = np.arange(most)
+    return np.unique(((places + places * _GOLDEN_RATIO % 1) * height / most).astype(np.int64))
 
 
 def matching(labels: pl.Series, pattern: str) -> np.ndarray:

@@ -9,12 +9,13 @@ import polars as pl
 
 from offbeat.data.block import SeriesBlock, whole_block
 from offbeat.data.clock import HOUR, may_be_clock_change
-from offbeat.data.dataset import Dataset, Floats, rate
+from offbeat.data.dataset import Dataset, Floats, rate, result_names
 from offbeat.data.groups import Integers, batches
 from offbeat.data.metrics import Metric
+from offbeat.data.resampling import identities
+from offbeat.data.stamps import part_extents
 from offbeat.data.timeline import Mask, Timeline, timelines
 from offbeat.data.tree import LEAST_SHARE, segment_tree
-from offbeat.errors import InputError
 from offbeat.reading import listing
 
 MOST_CELLS = 30_000_000
@@ -37,12 +38,14 @@ class SegmentSeries:
 
     def __init__(self, dataset: Dataset, least: float = LEAST_SHARE) -> None:
         """Segments with under the share `least` of their total are judged only as parts of larger ones."""
-        self.metrics, self.dataset = _summable(dataset)
+        self.metrics, self.dataset = dataset.metrics, dataset
         self.timeline, self._cell_of_row = _timeline(dataset)
         self._present, self._extents = self._coverage()
         width, sizes = self.timeline.rows.shape[1], [_sizes(dataset, metric) for metric in self.metrics]
         self.tree = segment_tree(dataset, sizes, MOST_CELLS // width, least)
         self.keys, self.count, self.totals = self.tree.keys, len(self.tree.cuts), self.tree.totals
+        self._standing = dataset.cutoffs and dataset.cutoffs.standing(self._added)
+        self._days = self._days_covered()
         self._sums: dict[Metric, Sums] = {}
         for metric in self.metrics:
             self.sums(metric)
@@ -62,7 +65,12 @@ class SegmentSeries:
             (tops, weights, absent), extents = self.sums(metric), self._extents.get(metric.name)
             measured = (tops[nodes], None) if weights is None else (rate(tops[nodes], weights[nodes]), weights[nodes])
             extents = None if extents is None else extents[sites]
-            yield whole_block(self.dataset, timeline, metric, measured, absent[nodes], extents)
+            extents = part_extents(self.dataset, timeline, self._days, measured[0] if metric.adds_up else None, extents)
+            block = whole_block(self.dataset, timeline, metric, measured, absent[nodes], extents)
+            if self._standing:
+                is_judged = self._standing.judges(metric.name)[nodes] | (nodes < self.totals)
+                block = replace(block, learn=block.learn & is_judged[:, None])
+            yield block
 
     def sums(self, metric: Metric) -> Sums:
         """Each segment's series.
@@ -72,22 +80,68 @@ class SegmentSeries:
         """
         if metric in self._sums:
             return self._sums[metric]
-        tops, weights = self.dataset.amounts(metric)
-        tree, leaves, cells, width = self.tree, self.tree.leaf_of_row, self._cell_of_row, self._present.shape[1]
-        known = np.isfinite(tops)
-        sums = tree.sums(np.where(known, tops, 0), leaves, cells, width)
-        absent = np.zeros(sums.shape, bool)
-        if not known.all():
-            usual = np.bincount(leaves, np.where(known, np.abs(tops), 0)) / np.maximum(np.bincount(leaves, known), 1)
-            lost = tree.sums(usual[leaves[~known]], leaves[~known], cells[~known], width)
-            absent = (lost > 0) & (sums == 0)
-            sums[lost > NOTICEABLE * np.abs(sums)] = np.nan
-        bases = None if weights is None else tree.sums(weights, leaves, cells, width)
+        (tops, weights), tree = self.dataset.amounts(metric), self.tree
+        sums = self._distinct(metric) if metric.counts_distinct else self._summed(np.where(np.isfinite(tops), tops, 0))
+        bases = None if weights is None else self._summed(weights)
+        absent = self._emptied(metric, tops, sums, bases)
         launched = np.logical_or.accumulate(np.abs(sums if bases is None else bases) > 0, axis=1)
         launched[: tree.totals] = True
+        if (cutoffs := self.dataset.cutoffs) and self._standing:
+            # Only a series that is clear of the cut-off can be told from one that was there all along.
+            launched |= ~self._standing.is_clear[:, None]
+            if metric.adds_up:
+                cells = self.dataset.of_source_rows(self._cell_of_row)
+                listed = self._added(np.ones(len(cells)), cells, sums.shape[1])
+                filled = cutoffs.filled(metric.name, sums, listed, self.timeline, self._standing)
+                sums[tree.totals :] = filled[tree.totals :]
+                absent |= launched & (listed == 0) & self._standing.is_missed[:, None] & self._present[tree.sites]
         sums[~(launched & self._present[tree.sites])] = np.nan
         absent[: tree.totals] |= ~self._present
+        absent[:, 0] &= not metric.is_cumulative
         return self._sums.setdefault(metric, Sums(sums, bases, absent))
+
+    def _summed(self, amounts: Floats, rows: Mask | slice = slice(None)) -> Floats:
+        """Amounts for some rows, added up by segment and period."""
+        return self.tree.sums(amounts, self.tree.leaf_of_row[rows], self._cell_of_row[rows], self._present.shape[1])
+
+    def _emptied(self, metric: Metric, tops: Floats, sums: Floats, bases: Floats | None) -> Mask:
+        """The periods in which a segment has only empty cells. `sums` get NaN where those would be missed."""
+        leaves, known = self.tree.leaf_of_row, np.isfinite(tops)
+        if bases is not None and metric.per and (blank := np.isnan(self.dataset.numbers(metric.name))).any():
+            due = self._summed(np.nan_to_num(self.dataset.numbers(metric.per)[blank]), blank)
+            absent = (bases == 0) & (due > 0)
+            sums[absent], bases[absent] = np.nan, due[absent]
+            return absent
+        if known.all():
+            return np.zeros(sums.shape, bool)
+        usual = np.bincount(leaves, np.where(known, np.abs(tops), 0)) / np.maximum(np.bincount(leaves, known), 1)
+        lost = self._summed(usual[leaves[~known]], ~known)
+        absent = (lost > 0) & (sums == 0)
+        sums[lost > NOTICEABLE * np.abs(sums)] = np.nan
+        return absent
+
+    def _distinct(self, metric: Metric) -> Floats:
+        """The number of different values in each segment and period, which is not the sum of its parts' numbers."""
+        dataset, width = self.dataset, self._present.shape[1]
+        rows = dataset.of_source_rows(np.arange(dataset.frame.height))
+        seen = pl.DataFrame({"row": rows, "value": identities(dataset.source, metric)}).drop_nulls().unique()
+        leaves, cells = (facts[seen["row"].to_numpy()] for facts in (self.tree.leaf_of_row, self._cell_of_row))
+        counts = np.zeros(self.count * width)
+        for nodes in self.tree.members:
+            places = seen.select("value", place=nodes[leaves].astype(np.int64) * width + cells).unique()["place"]
+            counts += np.bincount(places.filter(places >= 0), minlength=len(counts))
+        return counts.reshape(-1, width)
+
+    def _added(self, amounts: Floats, cells: Integers | int, width: int) -> Floats:
+        """`SegmentTree.sums` of the user's own rows."""
+        return self.tree.sums(amounts, self.dataset.of_source_rows(self.tree.leaf_of_row), cells, width)
+
+    def _days_covered(self) -> Floats | None:
+        if self.dataset.days is None:
+            return None
+        days = np.full(self._present.shape[1], np.nan)
+        np.fmax.at(days, self._cell_of_row, self.dataset.days)
+        return days
 
     def volumes(self, metric: Metric) -> Floats:
         """The size of each leaf."""
@@ -127,16 +181,15 @@ class SegmentSeries:
         return np.bincount(places, weights, len(groups.sizes) * width).reshape(-1, width)
 
 
-def _summable(dataset: Dataset) -> tuple[tuple[Metric, ...], Dataset]:
-    """The metrics that have a total, and the dataset with a note on the others."""
-    metrics = tuple(metric for metric in dataset.metrics if metric.adds_up or metric.per or not dataset.segments)
-    if len(metrics) == len(dataset.metrics):
-        return metrics, dataset
-    others = listing([metric.name for metric in dataset.metrics if metric not in metrics])
-    remedy = "Name a weight with `per=`, or judge each series alone with `by=`."
-    if not metrics:
-        raise InputError(f"{others} cannot be added up over segments, so there is no total. {remedy}")
-    return metrics, dataset.noting(f"{others} cannot be added up over segments, and was not judged. {remedy}")
+def with_plain_means(table: Dataset) -> Dataset:
+    """The table with a weight of 1 for each row of an average that has no other, which gives it a total."""
+    plain = [metric.name for metric in table.metrics if not (metric.adds_up or metric.per)]
+    if not (plain and table.segments):
+        return table
+    (ones,) = result_names(["rows"], table.frame.columns)
+    metrics = tuple(replace(metric, per=ones) if metric.name in plain else metric for metric in table.metrics)
+    note = f"Over segments, each row counts alike in the mean of {listing(plain, 12)}. To weight them, use `per=`."
+    return table.having({ones: pl.ones(table.frame.height, pl.Int8, eager=True)}, metrics=metrics).noting(note)
 
 
 def _timeline(table: Dataset) -> tuple[Timeline, Integers]:
@@ -147,11 +200,9 @@ def _timeline(table: Dataset) -> tuple[Timeline, Integers]:
     apart = np.diff(np.unique(table.clock.instants[longest]))
     opens = np.append(True, np.diff(times.to_physical().to_numpy()) > (apart.min() / 10 if len(apart) > 9 else 0))
     name = table.time or "time"
-    timeline = next(
-        timelines(
-            Dataset(pl.DataFrame({name: times.filter(opens)}), (), name, resampled=table.resampled), np.array([0])
-        )
-    )
+    facts = {"timezone": table.timezone, "stamps_end": table.stamps_end, "resampled": table.resampled}
+    periods = Dataset(pl.DataFrame({name: times.filter(opens)}), (), name).but(**facts)
+    timeline = next(timelines(periods, np.array([0])))
     cells = np.zeros(opens.sum(), np.int32)
     cells[timeline.rows[timeline.rows >= 0]] = np.flatnonzero(timeline.rows >= 0)
     cells[timeline.twins[2]] = timeline.twins[1]

@@ -60,11 +60,13 @@ class Timeline:
         return edges[:, :-1], edges[:, 1:] if self.step.size else edges[:, :-1] + 1
 
     def times(self, lines: Integers, cells: Integers) -> pl.Series:
-        """The table's own stamps for these periods, or the period's start where it has none."""
+        """The table's own stamps for these periods, or the one that it would have where it has none."""
         rows = self.rows[lines, cells]
         stamps = self.clock.column.gather(np.maximum(rows, 0)).alias("time")
         if (rows < 0).any():
-            stamps = stamps.zip_with(pl.Series(rows >= 0), self.clock.times(self.ticks(lines, cells)))
+            is_end = self.clock.stamps_end and self.step.is_long
+            ticks = self.ticks(lines, cells + 1) - DAY if is_end else self.ticks(lines, cells)
+            stamps = stamps.zip_with(pl.Series(rows >= 0), self.clock.times(ticks))
         return stamps
 
     def favouring(self, table: Dataset, column: str) -> "Timeline":
@@ -105,6 +107,8 @@ def timelines(table: Dataset, series: Integers, until: int | None = None) -> Ite
     _refuse_vast(table, series, ticks, lengths, sizes)
     behind = np.zeros_like(lengths) if until is None else _behind(steps, ticks[np.arange(len(sizes)), sizes - 1], until)
     is_current = (behind <= RETIRED_AFTER) | (clock.is_dated & (steps > 0) & (behind * steps <= 7 * DAY))
+    # A series that has left a list of top rows goes on below its cut-off.
+    is_current |= table.cutoffs is not None
     lengths += np.maximum(behind, 0) * is_current
     widths = rounded_up(lengths)
     for lines in batches(widths, steps):
@@ -114,7 +118,15 @@ def timelines(table: Dataset, series: Integers, until: int | None = None) -> Ite
         line, place = np.nonzero((real & ~fresh)[lines])
         twins = line, cells[lines[line], place], rows[lines[line], place]
         step_here = Step(int(steps[lines[0]]), clock.is_dated)
-        yield Timeline(series[lines], step_here, laid, lengths[lines], origins[lines], twins, clock, is_current[lines])
+        firsts = origins[lines]
+        if clock.stamps_end and step_here.is_long:
+            firsts = step_here.after(firsts + DAY if step_here.size > 0 else month_start(month_number(firsts) + 1), -1)
+        yield Timeline(series[lines], step_here, laid, lengths[lines], firsts, twins, clock, is_current[lines])
+
+
+def step_of(ticks: Integers, is_dated: bool) -> Step:
+    """The step of one series, from its sorted times."""
+    return Step(int(_place(ticks[None], np.ones((1, len(ticks)), bool), is_dated, None)[0][0]), is_dated)
 
 
 def _behind(steps: Integers, lasts: Integers, until: int) -> Integers:

@@ -2,7 +2,7 @@
 
 from types import ModuleType
 
-from offbeat.report import comparisons, explanations, scans
+from offbeat.report import comparisons, explanations, overview, scans
 from offbeat.report.digest import Digest
 from offbeat.report.figures import Figure, Request
 from offbeat.report.views import ComparisonView, ExplanationView, ScanView, View
@@ -12,7 +12,7 @@ SUBJECTS: dict[type[View], ModuleType] = {ComparisonView: comparisons, ScanView:
 
 def digest(view: View, limit: int) -> Digest:
     """A result in words, with at most `limit` rows in each section."""
-    return SUBJECTS[type(view)].digest(view, limit)
+    return overview.digest(view) if view.parts else SUBJECTS[type(view)].digest(view, limit)
 
 
 def figure(view: View, request: Request) -> Figure:

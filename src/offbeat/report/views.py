@@ -1,7 +1,7 @@
 """What a result hands over to be shown: finished Polars tables, and the few facts needed to word them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -22,6 +22,13 @@ class View:
     labels: tuple[str, ...] = ()
     """Columns that name the rows of a table with no time, such as the page."""
     notes: tuple[str, ...]
+    sources: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """One row for each source, worst first: its name under `source`, and any `refusal` to judge it.
+
+    A scan also has its unexplained `incidents`, its `newest` period, and whether it `is_stale` beside the others.
+    """
+    parts: Mapping[str, "View"] = field(default_factory=dict)
+    """With several sources, the view of each that was judged. The tables here then have the key `source`."""
 
 
 @dataclass(frozen=True, kw_only=True)

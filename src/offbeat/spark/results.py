@@ -39,7 +39,7 @@ class Result:
         if dateless := source.height - self._sizes["rows"].sum() - (rows or 0):
             notes += (f"Rows with no {table.time!r} were left out: {dateless:,} of {source.height:,}.",)
         metrics, total = [metric.name for metric in table.metrics], int(self._sizes["series"].sum())
-        self.notes = (*notes, *faults, *sentences(remarks, metrics, total))
+        self.notes = tuple(dict.fromkeys([*notes, *faults, *sentences(remarks, metrics, total)]))
         """Sentences on what was chosen for you, what was left out and what to doubt."""
 
     @cached_property

@@ -12,7 +12,7 @@ from offbeat.data.dataset import Dataset
 from offbeat.data.frames import pick
 from offbeat.data.roles import ROWS
 from offbeat.errors import InputError
-from offbeat.reading.names import date_part, is_clock
+from offbeat.reading.names import POSITION_SUMS, date_part, is_clock, is_end
 
 Load = Callable[[pl.DataFrame], Dataset]
 
@@ -25,6 +25,11 @@ class Roles:
     """The sample as Spark holds it: only the columns that the executors need."""
     load: Load
     zone: str
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns that a bucket holds all the rows of. Metrics that are stacked in one column stay together."""
+        return [name for name in self.table.by if name != self.table.stacked]
 
     @property
     def example(self) -> Dataset:
@@ -41,7 +46,8 @@ class Roles:
         if time:
             frame.replace_column(frame.get_column_index(time), frame[time].cast(self.table.frame[time].dtype))
             wanted &= frame[time].is_not_null().to_numpy()
-        return replace(self.table, frame=frame.filter(wanted), kept=raw.positions(rows[wanted]), notes=())
+        kept, days = raw.positions(rows[wanted]), found.days_of(np.flatnonzero(wanted))
+        return replace(self.table, frame=frame.filter(wanted), kept=kept, days=days, notes=())
 
 
 def settle(sample: pl.DataFrame, load: Load, zone: str) -> Roles:
@@ -52,14 +58,17 @@ def settle(sample: pl.DataFrame, load: Load, zone: str) -> Roles:
     numbers = [name for metric in table.metrics for name in (metric.name, metric.top, metric.per)]
     used = {table.time, *table.by, *table.segments, *table.labels, *numbers}
     # A time may be put together from columns such as year, month and hour.
-    needed = [name for name in sample.columns if name in used or name == ROWS or date_part(name) or is_clock(name)]
-    table = replace(table, frame=pick(table.frame, [name for name in table.frame.columns if name in used]))
+    wanted = {*used, ROWS, *POSITION_SUMS}
+    needed = [name for name in sample.columns if name in wanted or date_part(name) or is_clock(name)]
+    needed += [name for name in sample.columns if name not in needed and table.days is not None and is_end(name)]
+    frame = pick(table.frame, [name for name in table.frame.columns if name in used])
+    table = replace(table, frame=frame, whole=None, given=None)
     return Roles(table, pick(sample, needed), load, zone)
 
 
 def part(table: Dataset, rows: list[int] | np.ndarray) -> Dataset:
     """Some rows of a table, which remember their positions."""
-    return replace(table, frame=table.frame[rows], kept=table.positions(np.asarray(rows)))
+    return replace(table.part(np.asarray(rows)), whole=None)
 
 
 def from_spark(rows: pa.Table, names: list[str], zone: str) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from offbeat.data.dataset import Dataset, result_names
+from offbeat.data.strays import without_strays
 from offbeat.errors import InputError
 from offbeat.spark.buckets import BUCKET, ROW, SKIPPED, Job, Tables, Work
 from offbeat.spark.sampling import Load, Roles, from_spark, known_zone, part, settle
@@ -37,7 +38,7 @@ class Source:
     def spread(self, work: Work, incidents: DataFrame | None = None) -> DataFrame:
         """Run `work` on each bucket, with its share of `incidents` if given. `unpacked` takes the answer apart."""
         names = self.roles.sample.columns
-        keys = [self.columns.columns[names.index(name)] for name in self.roles.table.by]
+        keys = [self.columns.columns[names.index(name)] for name in self.roles.keys]
         rows = numbered(self.columns, ROW).withColumn(BUCKET, sql.pmod(sql.xxhash64(*keys), self.buckets))
         # With a set number of partitions, Spark does not merge tasks that are small in bytes but long in work.
         groups = rows.repartition(self.buckets, BUCKET).groupBy(BUCKET)
@@ -61,17 +62,22 @@ class Source:
         return self.columns.sparkSession.range(0).select(*structs, sql.lit(None).cast("long").alias(BUCKET))
 
     def spanning(self) -> Dataset:
-        """Two rows that hold the first and the last time of the whole table."""
+        """Two rows that hold the first and the last time of the whole table, strays aside."""
         table, time, sample = part(self.roles.table, [0, 0]), self.roles.table.time, self.roles.sample
         if time is None:
             return table
+
+        def ends_of(times: DataFrame) -> pl.Series:
+            ends = from_spark(times.agg(sql.min("time"), sql.max("time")).toArrow(), ["first", "last"], self.roles.zone)
+            return pl.concat(ends.get_columns()).cast(table.frame[time].dtype).alias("time")
+
+        span = None
         if sample.schema.get(time) == table.frame[time].dtype:
-            times = self.columns.select(self.columns.columns[sample.columns.index(time)]).toDF("time")
-        else:
-            times = unpacked(self.spread(_extremes), "times")
-        ends = from_spark(times.agg(sql.min("time"), sql.max("time")).toArrow(), ["first", "last"], self.roles.zone)
-        span = pl.concat(ends.get_columns()).cast(table.frame[time].dtype).alias(time)
-        return replace(table, frame=table.frame.replace_column(table.frame.get_column_index(time), span))
+            span = ends_of(self.columns.select(self.columns.columns[sample.columns.index(time)]).toDF("time"))
+            seen = Dataset(pl.concat([span, self.roles.table.clock.column]).to_frame(), (), "time")
+            span = span if without_strays(seen) is seen else None
+        span = ends_of(unpacked(self.spread(_extremes), "times")) if span is None else span
+        return replace(table, frame=table.frame.replace_column(table.frame.get_column_index(time), span.alias(time)))
 
 
 def source(data: Any, by: Any, load: Load, buckets: int | None) -> Source:
@@ -120,7 +126,7 @@ def column(name: str) -> Column:
 
 
 def _extremes(table: Dataset) -> Tables:
-    times = table.clock.column.alias("time")
+    times = without_strays(table).clock.column.alias("time")
     return {"times": times.gather([times.arg_min(), times.arg_max()]).to_frame()}  # type: ignore[list-item]
 
 

@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame
 from offbeat.data.calendar import Calendar
 from offbeat.data.dataset import Dataset
 from offbeat.data.events import calendar
+from offbeat.data.resampling import period_for
 from offbeat.data.timeline import newest
 from offbeat.errors import InputError
 from offbeat.spark.buckets import Tables
@@ -21,10 +22,11 @@ from offbeat.verbs import scan as local_scan
 from offbeat.verbs.findings import find, prepare
 from offbeat.verbs.loading import in_periods, load
 from offbeat.verbs.options import Checked, CompareOptions, Options, TableOptions, option, whole
+from offbeat.verbs.remarks import Remark
 from offbeat.verbs.result import Result
 from offbeat.verbs.signatures import verb
 
-LOCAL_ONLY = ("table", "threads")
+LOCAL_ONLY = ("table", "sql", "encoding", "threads")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +63,7 @@ def compare(data: DataFrame, options: SparkCompareOptions) -> Comparison:
 def _compared(
     methods: local_compare.Methods, namer: local_compare.EventNamer | None, names: Sequence[str], table: Dataset
 ) -> Tables:
-    result = local_compare.Comparison[pl.DataFrame](table, methods, namer)
+    result = local_compare.Comparison[pl.DataFrame]([local_compare.Compared(table, methods, namer)])
     tallied = _for_notes(table, table, result)
     return {name: tallied[name] if name in tallied else getattr(result, name) for name in names}
 
@@ -77,7 +79,9 @@ def scan(data: DataFrame, options: SparkOptions) -> Scan:
         offbeat.spark.scan(spark.table("daily_clicks"), by="page").incidents.show()
     """
     found = _source(data, options, options.buckets)
-    ends = in_periods(found.spanning(), options)
+    spanning = found.spanning()
+    options = replace(options, every=period_for(spanning, options.every))
+    ends = in_periods(spanning, options)
     known = calendar(ends, _collected(options.events), options.holidays, options.dayfirst)
     work = partial(_scanned, replace(options, events=None), known, ends.now, newest(ends))
     return Scan(found, work, ends.source.notes, options.period)
@@ -100,7 +104,10 @@ def _scanned(
 ) -> Tables:
     """With `ranked`, this bucket's part of the whole table's incidents, the points refer to those."""
     dataset = in_periods(replace(table, now=now, kept=table.kept if table.time else None), options)
-    result = local_scan.Scan[pl.DataFrame](find(prepare(dataset, options, known, newest=newest)))
+    findings = find(prepare(dataset, options, known, newest=newest))
+    # What a bucket has made of its own rows, such as a running total, reaches the notes as remarks do.
+    remarks = [*(Remark(note.removesuffix(".")) for note in dataset.source.notes), *findings.remarks]
+    result = local_scan.Scan[pl.DataFrame]([replace(findings, remarks=remarks)])
     tallied = _for_notes(table, dataset, result)
 
     def named(name: str) -> pl.DataFrame:

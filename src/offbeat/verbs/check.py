@@ -15,8 +15,8 @@ from offbeat.data.segments import SegmentSeries
 from offbeat.data.timeline import RETIRED_AFTER
 from offbeat.errors import InputError
 from offbeat.model.peers import among_families
-from offbeat.verbs.findings import find, prepare, retired
-from offbeat.verbs.loading import in_periods, load
+from offbeat.verbs.findings import Findings, find, prepare, retired
+from offbeat.verbs.loading import in_periods, judged_apart
 from offbeat.verbs.options import CheckOptions
 from offbeat.verbs.remarks import Remark
 from offbeat.verbs.run import known_events
@@ -44,7 +44,11 @@ def check(data: Any, options: CheckOptions) -> Scan[Any]:
     >>> check([*visits, 3]).incidents.select("kind", "start", "ongoing").rows()
     [('outage', 40, True)]
     """
-    dataset = in_periods(load(data, options), options)
+    return Scan(*judged_apart(data, options, partial(_checked, options)))
+
+
+def _checked(options: CheckOptions, dataset: Dataset) -> Findings:
+    dataset = in_periods(dataset, options)
     if options.max_age is not None and not dataset.clock.is_dated:
         raise InputError("`max_age=` needs dates, and the data has none. Name the date column with `time=`.")
     run = prepare(dataset, options, known_events(dataset, options), partial(_newest, options.last), CHECK_ALLOWANCE)
@@ -71,7 +75,7 @@ def check(data: Any, options: CheckOptions) -> Scan[Any]:
         *(Remark(_NOT_JUDGED, part["metric"][0], part["series"].to_numpy()) for part in unjudged),
         retired(totals.filter(is_asked=False)["series"].n_unique() + findings.incidents.filter(is_gone).height),
     ]
-    return Scan(replace(findings, incidents=findings.incidents.filter(~is_gone), remarks=remarks), checked)
+    return replace(findings, incidents=findings.incidents.filter(~is_gone), remarks=remarks, checked=checked)
 
 
 def _cautious(totals: int, found: pl.DataFrame) -> pl.DataFrame:
@@ -88,7 +92,7 @@ def _newest(last: int, block: SeriesBlock) -> SeriesBlock:
 
 def _refuse_stale(dataset: Dataset, newest: dict[str, Any], oldest: timedelta) -> None:
     age = dataset.now - newest["stop"]
-    if age > oldest.total_seconds() * SECOND:
+    if age - dataset.delay > oldest.total_seconds() * SECOND:
         ago = f"{age / DAY:.1f} days" if age >= 2 * DAY else f"{age / HOUR:.1f} hours"
         raise InputError(
             f"The data is stale: its newest complete period is {dataset.clock.text(newest['last'])}, which ended "

@@ -1,8 +1,8 @@
 """The classic methods side by side."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from inspect import signature
 from operator import setitem
@@ -21,7 +21,8 @@ from offbeat.errors import InputError
 from offbeat.methods import METHODS, Sample, assumptions, grubbs_statistic, tukey
 from offbeat.reading import listing
 from offbeat.report.views import ComparisonView
-from offbeat.verbs.loading import load
+from offbeat.verbs.apart import SOURCE, Sources
+from offbeat.verbs.loading import judged_apart
 from offbeat.verbs.options import CompareOptions
 from offbeat.verbs.remarks import Remark
 from offbeat.verbs.result import Frame, Result
@@ -73,26 +74,24 @@ class EventNamer:
         return self.calendar.named(self.calendar.during(ticks, ticks + self.step, labels))
 
 
-class Comparison(Result[Frame]):
-    """The verdicts of several methods on every value. Tables are pandas if the data was, else Polars."""
-
-    _TABLES = ("outliers",)
+class Compared:
+    """The verdicts on one source."""
 
     def __init__(self, table: Dataset, methods: Methods, namer: EventNamer | None = None) -> None:
-        self._table, self._methods, self._namer = table, methods, namer
+        self.table, self._methods, self._namer = table, methods, namer
         self._threads, height = parallel.thread_count(), table.frame.height
         # The threads fill these in, each its own rows.
         self._z = {metric.name: np.empty(height) for metric in table.metrics}
         self._flags = {metric: {name: np.empty(height, bool) for name in methods} for metric in self._z}
         table.prepare()
         remarks = [remark for some in parallel.run(self._judge, table.groups.batches()) for remark in some]
-        self._remarks = [(table, remarks + _doubts(table))]
+        self.remarks = remarks + _doubts(table)
         names = result_names(table.by + table.labels, _OURS)
         self._keys, self._labels = names[: len(table.by)], names[len(table.by) :]
 
     def _samples(self, series: Integers) -> tuple[dict[str, Sample], Callable[[Floats, Floats], None]]:
         """Each metric's block, and a way to store a block of results at the same rows of an array."""
-        table, sizes = self._table, self._table.groups.sizes[series]
+        table, sizes = self.table, self.table.groups.sizes[series]
         rows = table.in_time_order(series)
         blocks = {metric: table.numbers(metric, rows) for metric in self._z}
         if sizes.min() == sizes.max():
@@ -123,23 +122,8 @@ class Comparison(Result[Frame]):
         return figures
 
     @cached_property
-    def points(self) -> Frame:
-        """Every value in input order, with its z-score, each method's flag and their votes."""
-        return self._table.hand_back(self._points)
-
-    @cached_property
-    def outliers(self) -> Frame:
-        """The points with a vote, strongest first."""
-        return self._table.hand_back(self._outliers)
-
-    @cached_property
-    def summary(self) -> Frame:
-        """The statistics behind the flags, one row for each series and metric."""
-        return self._table.hand_back(self._summary)
-
-    @cached_property
-    def _points(self) -> pl.DataFrame:
-        table, parts = self._table, []
+    def points(self) -> pl.DataFrame:
+        table, parts = self.table, []
         names = zip(table.by + table.labels, self._keys + self._labels, strict=True)
         leading = [table.frame[name].alias(shown) for name, shown in names]
         leading += [table.clock.column.alias("time")] if table.time else []
@@ -164,15 +148,13 @@ class Comparison(Result[Frame]):
         return pl.concat(parts)
 
     @cached_property
-    def _outliers(self) -> pl.DataFrame:
-        flagged = self._points.filter(self._points["votes"] > 0)
-        strength = flagged["votes"].to_frame().with_columns(flagged["z"].abs().fill_null(np.inf))
-        return flagged[strength.select(pl.arg_sort_by("votes", "z", descending=True, maintain_order=True)).to_series()]
+    def outliers(self) -> pl.DataFrame:
+        return _strongest_first(self.points.filter(self.points["votes"] > 0))
 
     @cached_property
-    def _summary(self) -> pl.DataFrame:
-        keys = [column.alias(name) for column, name in zip(self._table.groups.keys, self._keys, strict=True)]
-        batches = self._table.groups.batches()
+    def summary(self) -> pl.DataFrame:
+        keys = [column.alias(name) for column, name in zip(self.table.groups.keys, self._keys, strict=True)]
+        batches = self.table.groups.batches()
         with parallel.using(self._threads):
             figures = np.concatenate(parallel.run(self._summarise, batches), axis=2)
         parts = [
@@ -183,21 +165,78 @@ class Comparison(Result[Frame]):
         ]
         return pl.concat(pl.DataFrame([*keys, *part]) for part in parts)
 
-    @cached_property
-    def view(self) -> ComparisonView:
+    def view(self, notes: tuple[str, ...]) -> ComparisonView:
         return ComparisonView(
-            source=self._table.name,
-            time_name=self._table.time,
+            source=self.table.name,
+            time_name=self.table.time,
             step=None,
             keys=self._keys,
             labels=self._labels,
-            notes=self.notes,
-            points=self._points,
-            outliers=self._outliers,
-            summary=self._summary,
+            notes=notes,
+            points=self.points,
+            outliers=self.outliers,
+            summary=self.summary,
             methods=tuple(self._methods),
             threshold=self._methods.get("zscore", {}).get("threshold", 3.0),
         )
+
+
+class Comparison(Result[Frame]):
+    """The verdicts of several methods on every value. Tables are pandas if the data was, else Polars."""
+
+    _TABLES = ("outliers",)
+
+    def __init__(self, parts: Sequence[Compared], sources: Sources | None = None) -> None:
+        self._parts = {part.table.name: part for part in parts}
+        self._sources, self._table = sources or Sources(), parts[0].table
+        self._remarks = [(part.table, part.remarks) for part in parts]
+
+    @cached_property
+    def points(self) -> Frame:
+        """Every value in input order, with its z-score, each method's flag and their votes."""
+        return self._table.hand_back(self._stacked("points"))
+
+    @cached_property
+    def outliers(self) -> Frame:
+        """The points with a vote, strongest first."""
+        return self._table.hand_back(self._outliers)
+
+    @cached_property
+    def summary(self) -> Frame:
+        """The statistics behind the flags, one row for each series and metric."""
+        return self._table.hand_back(self._stacked("summary"))
+
+    @cached_property
+    def _outliers(self) -> pl.DataFrame:
+        found = self._stacked("outliers")
+        return _strongest_first(found) if self._sources.is_several else found
+
+    def _stacked(self, table: str, names: Iterable[str] = ()) -> pl.DataFrame:
+        return self._sources.stacked({name: getattr(self._parts[name], table) for name in names or self._parts}, _OURS)
+
+    @cached_property
+    def view(self) -> ComparisonView:
+        if not self._sources.is_several:
+            return self._parts[self._table.name].view(self.notes)
+        parts, refused = {name: part.view(()) for name, part in self._parts.items()}, self._sources.refused
+        # Charts share one kind of axis, so they leave out sources with no dates if others have them.
+        drawn = {name: view for name, view in parts.items() if self._parts[name].table.clock.is_dated} or parts
+        names = list(dict.fromkeys([*self._outliers[SOURCE].unique(maintain_order=True), *refused, *parts]))
+        return replace(
+            next(iter(parts.values())),
+            **self._sources.shared(parts, drawn, self.notes),
+            sources=pl.DataFrame(
+                {SOURCE: names, "refusal": pl.Series([refused.get(n) for n in names], dtype=pl.String)}
+            ),
+            points=self._stacked("points", drawn),
+            outliers=_strongest_first(self._stacked("outliers", drawn)),
+            summary=self._stacked("summary", drawn),
+        )
+
+
+def _strongest_first(flagged: pl.DataFrame) -> pl.DataFrame:
+    strength = flagged["votes"].to_frame().with_columns(flagged["z"].abs().fill_null(np.inf))
+    return flagged[strength.select(pl.arg_sort_by("votes", "z", descending=True, maintain_order=True)).to_series()]
 
 
 @verb(CompareOptions, Comparison["pd.DataFrame"], Comparison[pl.DataFrame])
@@ -211,8 +250,12 @@ def compare(data: Any, options: CompareOptions) -> Comparison[Any]:
     >>> compare([20, 21, 19, 20, 22, 21, 20, 95]).outliers.select("row", "value", "votes").rows()
     [(7, 95.0, 2)]
     """
-    chosen, dataset = choose_methods(options), load(data, options)
-    return Comparison(dataset, chosen, None if options.events is None else EventNamer.of(dataset, options))
+    chosen = choose_methods(options)
+
+    def compared(dataset: Dataset) -> Compared:
+        return Compared(dataset, chosen, None if options.events is None else EventNamer.of(dataset, options))
+
+    return Comparison(*judged_apart(data, options, compared))
 
 
 def _doubts(dataset: Dataset) -> list[Remark]:

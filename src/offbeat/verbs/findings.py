@@ -37,6 +37,8 @@ class Findings:
     echoes: pl.DataFrame
     """Incidents that are not reported because another segment's accounts for them."""
     remarks: list[Remark]
+    checked: tuple[int, int] | None = None
+    """For a check, the ticks of the first and the last period judged."""
 
     def points(self, metric: Metric, series: Integers) -> pl.DataFrame:
         """Some series' points. They are worked out again on request: kept, they would fill memory."""

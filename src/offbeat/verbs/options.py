@@ -6,12 +6,12 @@ This module imports nothing heavy, so that `offbeat --help` is instant.
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
-from datetime import date, timedelta
+from datetime import date, timedelta, tzinfo
 from numbers import Integral, Real
 from typing import Any, Literal
 
+from offbeat import spans
 from offbeat.errors import InputError
-from offbeat.spans import duration, moment
 
 Check = Callable[[str, Any], Any]
 """Takes an option's name and what was given, and returns the value to use or raises `InputError`."""
@@ -21,7 +21,7 @@ FALSE_ALARMS = 0.2
 
 
 def option(summary: str, metavar: str = "", check: Check | None = None, default: Any = None, **flag: Any) -> Any:
-    """Declare an option. None stands for its default. `flag` is what else argparse needs to know."""
+    """Declare an option. None stands for its default. `flag` is what else the command needs to know."""
     return field(default=default, metadata={"check": check, "help": summary, "metavar": metavar or None, **flag})
 
 
@@ -58,6 +58,19 @@ def _column(name: str, given: Any) -> str | None:
     return names[0] if names else None
 
 
+def _time(name: str, given: Any) -> str | Literal[False] | None:
+    return False if given is False else _column(name, given)
+
+
+def _treatments(name: str, given: Any) -> tuple[tuple[str, str], ...]:
+    """Pairs of a column and how to treat it, from a mapping or from texts such as "LCP=average"."""
+    items = given.items() if isinstance(given, Mapping) else given if isinstance(given, list | tuple) else [given]
+    pairs = [item if isinstance(item, tuple) else str(item).rpartition("=")[::2] for item in items]
+    if not all(len(pair) == 2 and str(pair[0]) for pair in pairs):
+        raise InputError(f"`{name}=` takes a column and how to treat it, as in 'LCP=average', not {given!r}.")
+    return tuple((str(column), _one_of("sum", "average", "cumulative")(name, how)) for column, how in pairs)
+
+
 @dataclass(frozen=True)
 class Checked:
     """Options whose values are checked, and brought to one form, as they are made."""
@@ -80,6 +93,8 @@ class ReadOptions(Checked):
     )
     _: KW_ONLY
     table: str | None = option("the zip member, sheet or title, where the file has several tables", "NAME")
+    sql: str | None = option("read the result of this query from a database's file or URL", "QUERY")
+    encoding: str | None = option("the encoding of text that is not Unicode, as in gbk or windows-1251", "NAME")
     dayfirst: bool | None = option("whether 03/04/2025 is 3 April", type=bool)
     decimal: str | None = option("the decimal mark: '.' or ','", "MARK")
     threads: int | None = option("how many threads to use (default: one for each CPU)", "N", whole, type=int)
@@ -87,7 +102,9 @@ class ReadOptions(Checked):
 
 @dataclass(frozen=True)
 class TableOptions(ReadOptions):
-    time: Any = option("the date column, or a counter", "COLUMN", _column)
+    time: Any = option(
+        "the date column, or a counter", "COLUMN", _time, off="the rows are a list, whatever dates they hold"
+    )
     by: Any = option("a column that separates unrelated series", "COLUMN", _columns, (), several=True)
     _: KW_ONLY
     events: Any = option("known events: a date, or a start and an end, and a name", "FILE")
@@ -113,7 +130,15 @@ class Options(TableOptions):
 
     segments: Any = option("a column that splits one total into parts", "COLUMN", _columns, (), several=True)
     per: Any = option("judge the metric as a rate, with this denominator", "COLUMN", _column)
-    every: str | None = option("first sum the rows by hour, day, week or month", "PERIOD")
+    every: Any = option("first sum the rows by hour, day, week, month or any span, as in 15m", "PERIOD", spans.every)
+    distinct: Any = option("count the different values of this column in each period", "COLUMN", _column)
+    treat: Any = option(
+        "overrule what a metric is taken for: sum, average or cumulative, as in LCP=average",
+        "COLUMN=HOW",
+        _treatments,
+        (),
+        several=True,
+    )
     period: int | None = option(
         "the length of the season (default: from the data)", "N", lambda name, given: whole(name, given, 2), type=int
     )
@@ -121,14 +146,20 @@ class Options(TableOptions):
     false_alarms: float = option(
         "false incidents to put up with in a clean year", "N", _positive, FALSE_ALARMS, type=float
     )
-    as_of: date | str | None = option("take this date or time as now, and ignore later rows", "DATE", moment)
+    as_of: date | str | None = option("take this date or time as now, and ignore later rows", "DATE", spans.moment)
+    delay: timedelta | str | float | None = option(
+        "how long data takes to settle, as in 2d; newer periods are incomplete", "AGE", spans.duration
+    )
+    timezone: tzinfo | str | None = option(
+        "the zone of times that carry none, which decides what today is (default: this machine's)", "ZONE", spans.zone
+    )
 
 
 @dataclass(frozen=True)
 class _Newest(Checked):
     last: int = option("how many of the newest periods to judge (default: 1)", "N", whole, 1, type=int)
     max_age: timedelta | str | float | None = option(
-        "fail if the newest period ended longer ago than this, as in 36h or 2d", "AGE", duration
+        "fail if the newest period ended longer ago than this, as in 36h or 2d", "AGE", spans.duration
     )
 
 

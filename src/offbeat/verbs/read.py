@@ -13,8 +13,9 @@ from offbeat.verbs.signatures import verb
 def read(source: Any, options: ReadOptions) -> pl.DataFrame:
     """An export as a tidy table: its own column names, typed, in time order and without totals.
 
-    `source` is a file, a folder, a pattern such as "logs/*.csv", "-" for standard input, or an open file. A dataframe
-    is typed in the same way, but keeps all its rows in their order. Empty cells, dashes and the like are null.
+    `source` is a file, a folder, a pattern such as "logs/*.csv", "-" for standard input, an open file or a list of
+    those; with `sql`, a database. A dataframe is typed in the same way, but keeps all its rows in their order. Empty
+    cells, dashes and the like are null.
 
     Of several tables the first dated one that holds `value` is taken, unless `table` names a file, sheet or title.
     `dayfirst` and `decimal` ("." or ",") settle 01/02/2024 and 1.234 where the data does not. Every verb takes

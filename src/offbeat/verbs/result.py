@@ -10,6 +10,7 @@ import polars as pl
 from offbeat.data.dataset import Dataset
 from offbeat.errors import as_flags
 from offbeat.report.views import View
+from offbeat.verbs.apart import Sources
 from offbeat.verbs.remarks import Remark, sentences, tally
 
 if TYPE_CHECKING:
@@ -24,13 +25,19 @@ class Result(Generic[Frame]):
     """The tables that go into JSON. Each has a Polars twin whose name starts with an underscore."""
     _table: Dataset
     _remarks: list[tuple[Dataset, list[Remark]]]
+    """For each source that was judged."""
+    _sources = Sources()
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """Sentences on what was read, what was chosen for you and what to doubt."""
-        (table, _), *_ = self._remarks
-        metrics = [metric.name for metric in table.metrics]
-        return (*table.notes, *sentences(self.tally, metrics, len(table.groups.sizes)))
+        notes = []
+        for table, remarks in self._remarks:
+            metrics = [metric.name for metric in table.metrics]
+            notes.append(
+                (table.name, [*table.notes, *sentences(tally(table, remarks), metrics, len(table.groups.sizes))])
+            )
+        return self._sources.told(notes)
 
     @cached_property
     def tally(self) -> pl.DataFrame:
@@ -66,7 +73,9 @@ class Result(Generic[Frame]):
         """
         from offbeat.report.charts import chart
 
-        metric = next((known.title for known in self._table.metrics if known.name == metric), metric)
+        metric = next(
+            (known.title for table, _ in self._remarks for known in table.metrics if known.name == metric), metric
+        )
         return chart(self.view, metric=metric, series=series, components=components)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
@@ -92,5 +101,5 @@ class Result(Generic[Frame]):
 
 def titled(frame: pl.DataFrame, table: Dataset) -> pl.DataFrame:
     """A result table for people to read: where clicks were judged per impression, its metric says so."""
-    titles = {metric.name: metric.title for metric in table.metrics if metric.is_derived}
+    titles = {metric.name: metric.title for metric in table.metrics if metric.title != metric.name}
     return frame.with_columns(frame["metric"].replace(titles)) if titles else frame

@@ -1,43 +1,31 @@
 """Incidents in series with trends, seasons and gaps."""
 
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import polars as pl
 
-from offbeat.data.clock import Step
-from offbeat.data.dataset import result_names
-from offbeat.data.groups import key_ranks
+from offbeat.data.clock import DAY
+from offbeat.data.dataset import Dataset
 from offbeat.report.views import ScanView
-from offbeat.verbs.clean import cleaned
+from offbeat.verbs.apart import SOURCE, Sources, joined
 from offbeat.verbs.findings import Findings, find, prepare
-from offbeat.verbs.loading import in_periods, load
+from offbeat.verbs.loading import in_periods, judged_apart
 from offbeat.verbs.options import CleanOptions, Options
-from offbeat.verbs.result import Frame, Result, titled
+from offbeat.verbs.ranked import COMPONENTS, INCIDENTS, POINTS, Ranked, gravity, rows_among
+from offbeat.verbs.result import Frame, Result
 from offbeat.verbs.run import known_events
 from offbeat.verbs.signatures import verb
 
 if TYPE_CHECKING:
     import pandas as pd  # noqa: F401
 
-INCIDENTS = (
-    "metric",
-    "kind",
-    "start",
-    "end",
-    "ongoing",
-    "actual",
-    "expected",
-    "impact",
-    "change",
-    "score",
-    "severity",
-    "event",
-)
-POINTS = ("time", "metric", "row", "value", "expected", "lower", "upper", "score", "flagged", "incident")
-COMPONENTS = ("time", "metric", "trend", "season", "remainder")
+STALE_AFTER = 3 * DAY
+"""A source is stale if another reaches this much further, and by a whole period of its own."""
+TOO_SHORT = "It has too few values to judge."
 
 
 class Scan(Result[Frame]):
@@ -45,32 +33,44 @@ class Scan(Result[Frame]):
 
     _TABLES = ("incidents",)
 
-    def __init__(self, findings: Findings, checked: tuple[int, int] | None = None) -> None:
-        self._findings, self._checked, self._table = findings, checked, findings.run.dataset
-        self._remarks, self._key_order = [(self._table, findings.remarks)], key_ranks(findings.run.series.keys)
-        keys = self._table.by + self._table.segments
-        names = result_names(keys + self._table.labels, ("id", "n", *INCIDENTS, *POINTS, *COMPONENTS))
-        self._keys, self._labels = names[: len(keys)], names[len(keys) :]
+    def __init__(self, findings: Sequence[Findings], sources: Sources | None = None) -> None:
+        """`findings` has one item for each source that was judged."""
+        findings = sorted(findings, key=gravity, reverse=True) if len(findings) > 1 else findings
+        first_ids = accumulate((each.incidents.height for each in findings), initial=1)
+        self._parts = {each.run.dataset.name: Ranked(each, next(first_ids)) for each in findings}
+        self._sources, self._table = sources or Sources(), findings[0].run.dataset
+        self._remarks = [(each.run.dataset, each.remarks) for each in findings]
 
     @cached_property
     def incidents(self) -> Frame:
-        """One row for each incident; within a metric, the largest impact first."""
+        """One row for each incident; within a source and a metric, the largest impact first."""
         return self._table.hand_back(self._incidents)
 
     @cached_property
     def points(self) -> Frame:
         """Each value with what was expected and its band. With segments: the total and those with an incident."""
-        return self._table.hand_back(self._named(self._points, POINTS))
+        return self._table.hand_back(self._of_points(POINTS))
 
     @cached_property
     def components(self) -> Frame:
         """Each value as the sum of its trend, season and remainder."""
-        return self._table.hand_back(self._named(self._points, COMPONENTS))
+        return self._table.hand_back(self._of_points(COMPONENTS))
 
     @property
-    def passed(self) -> bool:
-        """Whether known events account for every incident. It is false exactly when `offbeat check` exits with 1."""
-        return not self._ranked["event"].has_nulls()
+    def passed(self) -> bool | None:
+        """Whether known events account for every incident. It is False exactly when `offbeat check` exits with 1.
+
+        It is None, which is not true either, if there is no such incident but one of several sources was `refused`.
+        """
+        if any(part.incidents["event"].has_nulls() for part in self._parts.values()):
+            return False
+        return None if self.refused else True
+
+    @property
+    def refused(self) -> dict[str, str]:
+        """Of several sources, those that could not be judged, each with the reason."""
+        short = (name for name, part in self._parts.items() if not part.findings.series["is_judged"].any())
+        return {**self._sources.refused, **dict.fromkeys(short if self._sources.is_several else (), TOO_SHORT)}
 
     def clean(
         self,
@@ -81,84 +81,81 @@ class Scan(Result[Frame]):
         """Your table with its spikes, drops and outages set to the expected value, clipped to the band, or dropped.
 
         `ids` and `severity` pick incidents. Shifts are real and stay; so do known events, unless `ids` names them.
-        Each metric's values as they were go to `<metric>_original`.
+        Ratios and running totals are worked out again, and the values as they were go to `<column>_original`.
         """
-        return cleaned(self._findings.run, self._ranked, self._points_of, CleanOptions(how, ids, severity))
+        return self._cleaned(CleanOptions(how, ids, severity), as_written=False)
 
-    @cached_property
-    def _ranked(self) -> pl.DataFrame:
-        impact, metrics = pl.col("actual") - pl.col("expected"), [metric.name for metric in self._table.metrics]
-        found = self._findings.incidents.with_columns(
-            impact=impact,
-            change=pl.when(pl.col("expected") != 0).then(impact / pl.col("expected").abs()),
-            severity=pl.when("major").then(pl.lit("major")).otherwise(pl.lit("minor")),
-            place=self._key_order[self._findings.incidents["series"].to_numpy()],
-        )
-        ranked = found.sort(pl.col("metric").cast(pl.Enum(metrics)), -impact.abs(), "place", "mark")
-        return ranked.with_columns(id=pl.int_range(1, pl.len() + 1))
+    def _cleaned(self, options: CleanOptions, as_written: bool) -> Any:
+        from offbeat.verbs.clean import cleaned
+
+        tables = cleaned(list(self._parts.values()), options, as_written)
+        return self._sources.stacked(dict(sorted(zip(self._parts, tables, strict=True), key=lambda pair: pair[0])))
 
     @cached_property
     def _incidents(self) -> pl.DataFrame:
-        return self._named(self._ranked, INCIDENTS).insert_column(0, self._ranked["id"])
+        found = self._sources.stacked({name: part.named_incidents for name, part in self._parts.items()}, INCIDENTS)
+        return _led_by_id(found)
+
+    def _of_points(self, columns: Sequence[str]) -> pl.DataFrame:
+        tables = {name: part.named(part.points, columns) for name, part in self._parts.items()}
+        return self._sources.stacked(tables, columns)
 
     @cached_property
-    def _points(self) -> pl.DataFrame:
-        return self._points_of(self._findings.series).filter("is_asked", ~pl.col("is_gap"))
-
-    def _points_of(self, chosen: pl.DataFrame) -> pl.DataFrame:
-        """The points of some pairs of `metric` and `series`, each series in time order."""
-        identity = ["metric", "series", "mark"]
-        ids = self._ranked.select(*identity, incident="id")
-        causes = self._findings.echoes.join(
-            ids, left_on=["metric", "cause_series", "cause_mark"], right_on=identity
-        ).select(*identity, "incident")
-        parts = []
-        for metric in self._table.metrics:
-            series = np.unique(chosen.filter(metric=metric.name)["series"].to_numpy())
-            if len(series):
-                points = self._findings.points(metric, series)
-                points = points.with_columns(
-                    metric=pl.lit(metric.name), place=self._key_order[points["series"].to_numpy()]
-                )
-                known = pl.concat([ids, causes]).filter(metric=metric.name).drop("metric")
-                parts.append(points.join(known, identity[1:], "left", maintain_order="left").sort("place", "time"))
-        return pl.concat(parts).with_columns(remainder=pl.col("value") - pl.col("expected"))
-
-    def _named(self, found: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
-        """Some columns of a table of numbered series, led by the user's names for those series."""
-        table = self._table
-        leading = [key[found["series"]] for key in self._findings.run.series.keys]
-        if table.labels and "row" in found.columns:
-            leading += [table.frame[label][found["row"]] for label in table.labels]
-        names = self._keys + self._labels
-        return pl.DataFrame([*map(pl.Series.alias, leading, names), *(found[name] for name in columns)])
+    def _overview(self) -> pl.DataFrame:
+        """`ScanView.sources`."""
+        newest = {name: part.newest for name, part in self._parts.items() if part.newest}
+        dated = {name: period for name, period in newest.items() if self._parts[name].table.clock.is_dated}
+        latest = max((stop for *_, stop in dated.values()), default=0)
+        stale = {name for name, (_, start, stop) in dated.items() if latest - stop >= max(stop - start, STALE_AFTER)}
+        refused, counts = self.refused, {n: part.incidents["event"].null_count() for n, part in self._parts.items()}
+        names = sorted(
+            {**counts, **refused},
+            key=lambda n: (not counts.get(n), n not in refused, not counts.get(n) and n not in stale),
+        )
+        columns = {
+            SOURCE: names,
+            "incidents": [counts.get(name, 0) for name in names],
+            "newest": joined([newest[name][0] if name in newest else pl.Series([None]) for name in names]),
+            "is_stale": [name in stale for name in names],
+            "refusal": pl.Series([refused.get(name) for name in names], dtype=pl.String),
+        }
+        return pl.DataFrame(columns)
 
     @cached_property
     def view(self) -> ScanView:
-        table, series, checked = self._table, self._findings.series, self._checked
-        shown = titled(self._named(series, ["metric", "n"]), table)
-        steps = series["step"].unique()
+        if not self._sources.is_several:
+            return replace(self._parts[self._table.name].view(self.notes), sources=self._overview)
+        parts = {name: part.view(()) for name, part in self._parts.items()}
+        # Charts share one kind of axis, so they leave out sources with no dates if others have them.
+        drawn = {name: view for name, view in parts.items() if self._parts[name].table.clock.is_dated} or parts
+        stacked = self._sources.stacked
+        series = stacked({name: view.series for name, view in drawn.items()}, ("metric", "n"))
+        incidents = _led_by_id(stacked({name: view.incidents for name, view in drawn.items()}, INCIDENTS))
+        shared = self._sources.shared(parts, drawn, self.notes)
+        # Empty tables bring in every source's keys, and its type of time.
+        blanks = {
+            name: pl.DataFrame([*view.incidents[:0, 1 : -len(INCIDENTS)], view.incidents["start"][:0].alias("time")])
+            for name, view in drawn.items()
+        }
 
         def points(chosen: pl.DataFrame) -> pl.DataFrame:
-            numbered = [pl.DataFrame(c.alias(str(i)) for i, c in enumerate(frame)) for frame in (shown, chosen)]
-            picked = numbered[0].with_row_index().join(numbered[1], numbered[1].columns, "semi", nulls_equal=True)
-            found = self._points_of(series[picked["index"]])
-            return titled(self._named(found, dict.fromkeys(POINTS + COMPONENTS)), table)
+            own = series[SOURCE].to_frame().select(SOURCE, row=pl.int_range(pl.len()).over(SOURCE))
+            picked = own[rows_among(series, chosen)].partition_by(SOURCE, as_dict=True)
+            found = {name: drawn[name].points(drawn[name].series[rows["row"]]) for (name,), rows in picked.items()}
+            return stacked(blanks | found)
 
         return ScanView(
-            source=table.name,
-            time_name=table.time,
-            step=Step(steps[0], table.clock.is_dated).name if len(steps) == 1 else None,
-            keys=self._keys,
-            segments=self._keys[len(table.by) :],
-            labels=self._labels,
-            notes=self.notes,
-            incidents=titled(self._incidents, table),
-            series=shown,
+            **shared,
+            sources=self._overview,
+            incidents=incidents,
+            series=series,
             points=points,
-            any_judged=series["is_judged"].any(),
-            checked=checked and tuple(table.clock.times(np.array(checked))),
+            any_judged=any(view.any_judged for view in parts.values()),
         )
+
+
+def _led_by_id(incidents: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({"id": incidents["id"]} | incidents.to_dict())
 
 
 @verb(Options, Scan["pd.DataFrame"], Scan[pl.DataFrame])
@@ -167,9 +164,10 @@ def scan(data: Any, options: Options) -> Scan[Any]:
 
     `data` is a path, a table or a sequence of numbers; `value` names the metrics and `time` the date column. `by`
     separates unrelated series, where an absent row is missing. `segments` are parts of one total, where it is a zero.
-    `per` is a rate's denominator, `every` first sums rows by hour, day, week or month, and `period` sets the length
+    `per` is a rate's denominator, `every` first sums rows by a period such as "week", and `period` sets the length
     of the season. Days of `holidays` (a country) and `events` (a table of dates and names) stay out of the baseline.
-    `false_alarms` is the number of false incidents to put up with in a year of a clean series.
+    `false_alarms` is the number of false incidents to put up with in a year of a clean series. Files that do not fit
+    together are judged apart, and the tables then have a key `source`.
 
     >>> week = [120, 130, 128, 125, 110, 60, 55]
     >>> visits = [count + day % 5 for day, count in enumerate(week * 8)]
@@ -177,5 +175,9 @@ def scan(data: Any, options: Options) -> Scan[Any]:
     >>> scan(visits, period=7).incidents.select("kind", "start", "actual").rows()
     [('drop', 30, 62.0)]
     """
-    dataset = in_periods(load(data, options), options)
-    return Scan(find(prepare(dataset, options, known_events(dataset, options))))
+    return Scan(*judged_apart(data, options, partial(_scanned, options)))
+
+
+def _scanned(options: Options, dataset: Dataset) -> Findings:
+    dataset = in_periods(dataset, options)
+    return find(prepare(dataset, options, known_events(dataset, options)))

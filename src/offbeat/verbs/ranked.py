@@ -1,0 +1,144 @@
+"""One source's findings as the tables of a scan: its incidents ranked and numbered, and its series named."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from offbeat.data.clock import DAY, Step
+from offbeat.data.dataset import result_names
+from offbeat.data.groups import key_ranks
+from offbeat.report.views import ScanView
+from offbeat.verbs.findings import Findings
+from offbeat.verbs.result import titled
+
+INCIDENTS = (
+    "metric",
+    "kind",
+    "start",
+    "end",
+    "ongoing",
+    "actual",
+    "expected",
+    "impact",
+    "change",
+    "score",
+    "severity",
+    "event",
+)
+POINTS = ("time", "metric", "row", "value", "expected", "lower", "upper", "score", "flagged", "incident")
+COMPONENTS = ("time", "metric", "trend", "season", "remainder")
+_DRAWN = tuple(dict.fromkeys(POINTS + COMPONENTS))
+
+
+class Ranked:
+    def __init__(self, findings: Findings, first_id: int) -> None:
+        self.findings, self.table, self._first_id = findings, findings.run.dataset, first_id
+        self._key_order = key_ranks(findings.run.series.keys)
+        keys = self.table.by + self.table.segments
+        names = result_names(keys + self.table.labels, ("id", "n", *INCIDENTS, *POINTS, *COMPONENTS))
+        self._keys, self._labels = names[: len(keys)], names[len(keys) :]
+
+    @cached_property
+    def incidents(self) -> pl.DataFrame:
+        """With their `id`, and their series still by number."""
+        impact, metrics = pl.col("actual") - pl.col("expected"), [metric.name for metric in self.table.metrics]
+        found = self.findings.incidents.with_columns(
+            impact=impact,
+            change=pl.when(pl.col("expected") != 0).then(impact / pl.col("expected").abs()),
+            severity=pl.when("major").then(pl.lit("major")).otherwise(pl.lit("minor")),
+            place=self._key_order[self.findings.incidents["series"].to_numpy()],
+        )
+        ranked = found.sort(pl.col("metric").cast(pl.Enum(metrics)), -impact.abs(), "place", "mark")
+        return ranked.with_columns(id=pl.int_range(pl.len()) + self._first_id)
+
+    @cached_property
+    def points(self) -> pl.DataFrame:
+        return self.points_of(self.findings.series).filter("is_asked", ~pl.col("is_gap"))
+
+    def points_of(self, chosen: pl.DataFrame) -> pl.DataFrame:
+        """The points of some pairs of `metric` and `series`, each series in time order."""
+        identity = ["metric", "series", "mark"]
+        ids = self.incidents.select(*identity, incident="id")
+        causes = self.findings.echoes.join(
+            ids, left_on=["metric", "cause_series", "cause_mark"], right_on=identity
+        ).select(*identity, "incident")
+        parts = []
+        for metric in self.table.metrics:
+            series = np.unique(chosen.filter(metric=metric.name)["series"].to_numpy())
+            if len(series):
+                points = self.findings.points(metric, series)
+                points = points.with_columns(
+                    metric=pl.lit(metric.name), place=self._key_order[points["series"].to_numpy()]
+                )
+                known = pl.concat([ids, causes]).filter(metric=metric.name).drop("metric")
+                parts.append(points.join(known, identity[1:], "left", maintain_order="left").sort("place", "time"))
+        return pl.concat(parts).with_columns(remainder=pl.col("value") - pl.col("expected"))
+
+    def named(self, found: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
+        """Some columns of a table of numbered series, led by the user's names for those series."""
+        table, columns = self.table, list(columns)
+        leading = [key[found["series"]] for key in self.findings.run.series.keys]
+        if table.labels and "row" in found.columns:
+            leading += [table.frame[label][found["row"]] for label in table.labels]
+        if table.unstacked and "row" in columns and found["row"].count():
+            rows = table.unstacked.rows
+            line = found["metric"].replace_strict(list(rows), range(len(rows)), return_dtype=pl.Int64)
+            places = np.array(list(rows.values()))
+            own = pl.Series(places.ravel()).gather(line * places.shape[1] + found["row"])
+            found = found.with_columns(row=own.replace(-1, None))
+        names = self._keys + self._labels
+        return pl.DataFrame([*map(pl.Series.alias, leading, names), *(found[name] for name in columns)])
+
+    @cached_property
+    def named_incidents(self) -> pl.DataFrame:
+        return self.named(self.incidents, INCIDENTS).insert_column(0, self.incidents["id"])
+
+    @cached_property
+    def newest(self) -> tuple[pl.Series, int, int] | None:
+        """The newest period that was asked about: its stamp, and the ticks at which it starts and stops."""
+        asked = self.findings.series.filter("is_asked").sort("stop")
+        if asked.is_empty() or self.table.time is None:
+            return None
+        start, stop = asked.select("last", "stop").row(-1)
+        return self.table.clock.times(np.array([stop - DAY if self.table.stamps_end else start])), start, stop
+
+    def view(self, notes: tuple[str, ...]) -> ScanView:
+        table, series, checked = self.table, self.findings.series, self.findings.checked
+        shown = titled(self.named(series, ["metric", "n"]), table)
+        steps = series["step"].unique()
+        step = Step(steps[0], table.clock.is_dated)
+        if checked and table.stamps_end and step.is_long:
+            checked = tuple(step.after(np.array(checked), 1) - DAY)
+
+        def points(chosen: pl.DataFrame) -> pl.DataFrame:
+            return titled(self.named(self.points_of(series[rows_among(shown, chosen)]), _DRAWN), table)
+
+        return ScanView(
+            source=table.name,
+            time_name=table.time,
+            step=step.name if len(steps) == 1 else None,
+            keys=self._keys,
+            segments=self._keys[len(table.by) :],
+            labels=self._labels,
+            notes=notes,
+            incidents=titled(self.named_incidents, table),
+            series=shown,
+            points=points,
+            any_judged=series["is_judged"].any(),
+            checked=checked and tuple(table.clock.times(np.array(checked))),
+        )
+
+
+def rows_among(table: pl.DataFrame, chosen: pl.DataFrame) -> pl.Series:
+    """Where some rows of a table are in it."""
+    numbered = [pl.DataFrame(c.alias(str(i)) for i, c in enumerate(frame)) for frame in (table, chosen)]
+    return numbered[0].with_row_index().join(numbered[1], numbered[1].columns, "semi", nulls_equal=True)["index"]
+
+
+def gravity(findings: Findings) -> tuple[bool, bool, float]:
+    """What sources are ranked by: whether the worst unexplained incident is major, goes on, and its log ratio."""
+    size = (pl.col("actual") / pl.col("expected")).log().abs().fill_nan(np.inf)
+    found = findings.incidents.filter(pl.col("event").is_null()).select("major", "ongoing", size=size)
+    return found.sort(found.columns).row(-1) if found.height else (False, False, -1.0)
