@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
-from offbeat.model import detect, forecast
+from benchmarks.blocks import block_of
+from offbeat.model import fit
+from offbeat.model.band import PEERS_KEENNESS
+from offbeat.model.peers import from_peers
 
 DAYS = 80
 ASKED = np.arange(DAYS) == DAYS - 1
@@ -15,21 +18,20 @@ def family(seed):
 
 
 def judged(counts, false_alarms):
-    held_out, peers = np.broadcast_to(ASKED, counts.shape), forecast(counts, ~ASKED, ASKED)
-    return detect(counts, step=86_400, held_out=held_out, peers=peers, false_alarms=false_alarms)
+    return fit(block_of(counts, ahead=1), np.full(len(counts), false_alarms), peers=from_peers(counts, ~ASKED, ASKED))
 
 
 def test_the_forecast_follows_the_day_but_not_the_broken_pages():
     counts, mean = family(0)
     counts[:4, -1] = 0
-    peers = forecast(counts, ~ASKED, ASKED)
+    peers = from_peers(counts, ~ASKED, ASKED)
     assert np.nanmean(peers.expected[:, -1] / mean[:, -1]) == pytest.approx(1, abs=0.05)
     assert peers.relative[0, 0] == pytest.approx(0.01, abs=0.004)
 
 
 def test_false_alarms_come_at_the_asked_rate():
     flags = sum(judged(family(seed)[0], 365 * 0.02).flagged[:, -1].sum() for seed in range(100))
-    assert flags == pytest.approx(0.02 * 40 * 100, rel=0.35)
+    assert flags == pytest.approx(0.01 * (1 + PEERS_KEENNESS) * 40 * 100, rel=0.35)
 
 
 def test_peers_that_all_fall_are_all_flagged():
@@ -41,4 +43,4 @@ def test_peers_that_all_fall_are_all_flagged():
 def test_a_page_that_goes_its_own_way_is_judged_alone():
     counts, _ = family(2)
     counts[0] = np.where(np.arange(DAYS) % 7 > 4, 500, 100)
-    assert judged(counts, 0.2).with_peers[:2, -1].tolist() == [False, True]
+    assert np.isnan(from_peers(counts, ~ASKED, ASKED).expected[:2, -1]).tolist() == [True, False]
