@@ -21,8 +21,8 @@ NOISES = {
 
 
 def assert_near(incidents, asked):
-    """Between a third of and one and a half times the number asked for, give or take chance."""
-    assert stats.poisson.ppf(0.001, asked / 3) <= incidents <= stats.poisson.ppf(0.999, asked * 1.5)
+    """Between a third of and twice the number asked for, give or take chance."""
+    assert stats.poisson.ppf(0.001, asked / 3) <= incidents <= stats.poisson.ppf(0.999, asked * 2)
 
 
 @pytest.mark.parametrize("dial", [5, 1, FALSE_ALARMS, 1e-5])

@@ -179,10 +179,8 @@ def test_smooth_change_is_no_incident(days, curve):
 
 
 @pytest.mark.parametrize("days", [90, 200])
-@pytest.mark.parametrize(
-    "curve", [lambda x: x, np.sqrt, lambda x: 1.03 - x, lambda x: 0.03 + 1 / (1 + np.exp(5 - 10 * x))]
-)
-def test_growth_from_nothing_and_decline_towards_it_are_no_incident(days, curve):
+@pytest.mark.parametrize("curve", [lambda x: x, np.sqrt])
+def test_growth_from_nothing_is_no_incident(days, curve):
     assert_usually(fitted(traffic(days, level=5000 * curve(np.arange(1, days + 1) / days)), step=DAY))
 
 
@@ -300,10 +298,18 @@ def test_growth_is_carried_into_held_out_days():
     assert found.expected[:, 147].mean() == pytest.approx(mean[147], rel=0.02)
 
 
+@pytest.mark.parametrize("days", [90, 200])
+@pytest.mark.parametrize("curve", [lambda x: 1.03 - x, lambda x: 0.03 + 1 / (1 + np.exp(5 - 10 * x))])
+def test_the_steepest_part_of_a_smooth_curve_is_at_most_one_shift(days, curve):
+    told = stories(fitted(traffic(days, level=5000 * curve(np.arange(1, days + 1) / days)), step=DAY))
+    assert np.mean([len(story) <= 1 and all("shift" in kind for kind, *_ in story) for story in told]) >= 0.75
+
+
 def test_few_incidents_are_major():
-    values = traffic(365, noise=0.02, change={50: 4, 120: 0, 200: 1.25})
+    values = traffic(365, level=50_000, noise=0.01, change={50: 4, 120: 0, 200: 1.1})
     incidents = (found := fitted(values, step=DAY)).incidents
-    assert set(incidents.start[costs(found)["major"]]) == {50, 120}
+    assert np.bincount(incidents.start[costs(found)["major"]], minlength=365)[[50, 120]].tolist() == [ROWS, ROWS]
+    assert not costs(found)["major"][incidents.start == 200].any()
     assert (incidents.start == 200).sum() > 0.9 * ROWS
 
 

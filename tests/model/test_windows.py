@@ -17,13 +17,12 @@ def test_sides(width, lag):
             assert after[:, t] == pytest.approx(block[:, t::lag][:, 1 : reach + 1].sum(axis=1))
 
 
-def test_running_median_mirrors_the_start_and_stops_at_the_end():
+def test_running_median_stops_at_the_ends_and_joins_its_windows_by_lines():
     row, reach = np.random.default_rng(0).random(30), 4
     row[[0, 1, 12, 28, 29]] = np.nan
-    found = running_median(row[None], reach)[0]
-    for t in range(2, 28):
-        centre = min(t, 27 - reach)
-        assert found[t] == pytest.approx(np.nanmedian([row[2 + abs(centre + k - 2)] for k in range(-reach, reach + 1)]))
+    knots = np.arange(0, 30, reach // 2)
+    medians = [np.nanmedian(row[centre - reach : centre + reach + 1]) for centre in knots.clip(2 + reach, 27 - reach)]
+    assert running_median(row[None], reach)[0] == pytest.approx(np.interp(np.arange(30), knots, medians))
 
 
 def test_the_cells_of_runs_are_the_mask():

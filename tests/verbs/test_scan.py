@@ -59,7 +59,7 @@ def test_reference_cases_with_a_season():
         scan(EDGES["too_few_periods"]["values"], period=7)
     absent = offbeat.scan(pl.DataFrame(EDGES["absent_days"]["table"]), period=7)
     assert absent.points.filter("flagged").select("row", "time").rows() == [(35, date(2024, 2, 8))]
-    assert noted(absent, "3 dates are absent")
+    assert absent.incidents.filter(kind="missing")["start"].sort().to_list() == [date(2024, 1, 11), date(2024, 1, 31)]
     points = offbeat.scan(EDGES["seasonal_missing_value"]["values"], period=7).points
     assert (points["flagged"].arg_true().to_list(), points["value"].is_null().arg_true().to_list()) == ([40], [17])
 

@@ -50,11 +50,18 @@ def test_folders_come_from_full_urls(site):
     assert lines(scan(site, value="clicks", segments="page"), "page", "start")[0] == ("/blog/*", day(70))
 
 
-def test_a_new_page_is_noted_and_a_missing_day_is_a_gap(site):
+def test_a_large_new_page_and_a_missing_day_are_incidents(site):
     site = site.filter((pl.col("page") != "/blog/p000") | (pl.col("date") >= day(100)), pl.col("date") != day(20))
     result = scan(site, value="clicks", segments=DIMENSIONS)
-    assert majors(result) == set() and not result.incidents["start"].is_between(day(95), day(105)).any()
-    assert noted(result, "new", "/blog/p000") and noted(result, "2024-01-21")
+    assert majors(result) == {("/blog/p000", None, None, "shift_up", day(100)), (None, None, None, "missing", day(20))}
+    assert result.incidents["start"].is_between(day(95), day(105)).sum() == 1
+
+
+def test_a_small_new_page_is_only_noted(site):
+    smallest = site.group_by("page").agg(pl.sum("clicks")).sort("clicks")["page"][0]
+    site = site.filter((pl.col("page") != smallest) | (pl.col("date") >= day(100)))
+    result = scan(site, value="clicks", segments=DIMENSIONS)
+    assert smallest not in result.incidents["page"] and noted(result, "new", smallest)
 
 
 def test_rates_and_averages_are_recomputed(site):

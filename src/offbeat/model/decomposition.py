@@ -20,8 +20,8 @@ from offbeat.model.windows import Block, at, count, lagged, mean, median, runnin
 
 TWICE = 1.9
 """The cycles that a row must span to show a pattern: two, less the few newest steps that may be held out."""
-UNKNOWN_WEEKEND = 0.5
-"""The standard deviation of the logarithm at a weekend, in a history too short to hold two."""
+UNKNOWN_WEEKEND, UNKNOWN_WEEKDAY = 0.5, 0.05
+"""The standard deviation of the logarithm at a weekend and on other days, in a history of under two weeks."""
 PLAIN_DIP = 5
 """A shift that is soon over is one spike or drop if it is so many times the noise that every point shows it."""
 STEEP_START, CLEAR_SLOPE = 3, 2
@@ -70,7 +70,8 @@ def decompose(block: SeriesBlock, scaled: Scaled, seen: Flags, rhythm: Rhythm, l
     calendar, doubt, patterns = _stretches(block, logs, learn), np.zeros_like(logs), {}
     if "weekly" in repeats and not repeats["weekly"].all():
         guessed = _weekend(block, logs, learn) & ~repeats["weekly"]
-        learn, seen, doubt = learn & ~guessed, seen & ~guessed, doubt + guessed * np.float32(UNKNOWN_WEEKEND**2)
+        learn, seen = learn & ~guessed, seen & ~guessed
+        doubt += ~repeats["weekly"] * np.where(guessed, UNKNOWN_WEEKEND, UNKNOWN_WEEKDAY) ** 2
 
     rest = np.where(learn, logs - calendar, np.nan)
     growth, season = _growth_and_season(rest, rhythm, repeats)

@@ -26,6 +26,8 @@ LEVEL_RATE, SCALE_RATE, HUBER = 0.4, 0.05, 3.5
 """How fast the smoother's level and scale follow its errors, which are first cut at so many scales."""
 REJECTED, STILL_OFF = 5.5, 0.5
 """An error of this many scales is not followed at all, nor are the next while they keep this share of it."""
+STEEP_STEP, PLAIN_STEP = 0.6, 15
+"""Nor is a fresh step followed if it changes the logarithm by this much, nearly a halving, and has this score."""
 SHOCK = 0.08
 """Real traffic has shocks that no calm history foretells. This much noise is added to that of the logarithm."""
 SHOCK_TIMES = 3
@@ -75,7 +77,11 @@ def forecast(parts: Decomposition, smoothed: Smoothed, scaled: Scaled, rhythm: R
     usable = at(seen, recent) & (np.diff(recent, prepend=-1) > 0)
     opening = at(smoothed.expected - known, np.maximum(recent[:, :1], first))
     values, typical = np.where(usable, at(adjusted, recent), np.nan), at(noise, recent)
-    state = _Smoother(opening[:, 0], values, typical, at(parts.doubt, recent), rhythm.settling)
+    plain = np.abs(
+        at(shifts[fresh & (shifts.ramp == 0) & (np.abs(shifts.score) > PLAIN_STEP)].path(parts.logs), recent)
+    )
+    bars = np.where(plain > STEEP_STEP, STILL_OFF * plain, np.inf)
+    state = _Smoother(opening[:, 0], values, typical, at(parts.doubt, recent), bars, rhythm.settling)
     rows, columns = np.arange(len(seen))[:, None], np.where(np.diff(recent, prepend=-1) > 0, recent, recent[:, -1:])
     clean[rows, columns] = state.clean
     clean = np.where(steps > last, state.level[:, None], clean)
@@ -132,9 +138,12 @@ def forecast(parts: Decomposition, smoothed: Smoothed, scaled: Scaled, rhythm: R
 
 
 class _Smoother:
-    """Runs over the columns of `values`, whose usual errors are `noise`. Attributes hold its last state."""
+    """Runs over the columns of `values`, whose usual errors are `noise`. Attributes hold its last state.
 
-    def __init__(self, level: Block, values: Block, noise: Block, doubt: Block, settling: int) -> None:
+    An error beyond `bars` is rejected whatever the noise.
+    """
+
+    def __init__(self, level: Block, values: Block, noise: Block, doubt: Block, bars: Block, settling: int) -> None:
         changes = np.abs(np.diff(values, axis=1)) / noise[:, 1:]
         self.level, self.scale = level, np.maximum(median(changes, 1)[:, 0], 1)
         self.run, self.age, self.depth = (np.zeros_like(level) for _ in range(3))
@@ -143,7 +152,7 @@ class _Smoother:
         for step, (value, usual, unsure) in enumerate(zip(values.T, noise.T, doubt.T, strict=True)):
             error, deviation = value - self.level, self.scale * usual
             bar = REJECTED * np.sqrt(deviation**2 + np.minimum(SHOCK, SHOCK_TIMES * deviation) ** 2 / 2 + unsure)
-            is_gap = np.isnan(error)
+            bar, is_gap = np.minimum(bar, bars[:, step]), np.isnan(error)
             error[is_gap] = 0
             depth = (self.depth * self.age + error) / (self.age + 1)
             goes_on = (self.run * error > STILL_OFF * np.abs(self.depth)) & (np.abs(depth) > bar) & (self.run != 0)
@@ -166,9 +175,7 @@ class _Smoother:
     def goes_on(self, values: Block, noise: Block) -> Flags:
         """Which later values would carry on the run."""
         error = self.run[:, None] * (values - self.level[:, None])
-        return (error > STILL_OFF * np.abs(self.depth[:, None])) & (
-            error > STILL_OFF * REJECTED * self.scale[:, None] * noise
-        )
+        return error > STILL_OFF * np.maximum(np.abs(self.depth[:, None]), REJECTED * self.scale[:, None] * noise)
 
 
 def _year_ago(adjusted: Block, seen: Flags, step: Integers, year: float | None) -> Block:

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import special
 
-from offbeat.data.masks import cells, runs
+from offbeat.data.masks import cells, extent, runs
 from offbeat.methods.arrays import Flags, Integers
 from offbeat.model.rhythm import Rhythm
 from offbeat.model.scaling import Scaled
-from offbeat.model.windows import Block, around, count, lagged, sides, spread
+from offbeat.model.windows import Block, around, at, count, lagged, sides, spread
 
 ESTABLISHED = 10
 """A series with fewer values has not shown how often it sends them, and is not missed."""
@@ -127,9 +127,14 @@ def find_plateaus(score: Block, known: Flags, rhythm: Rhythm, limit: Block) -> B
             near = np.sign(around(sign, [reach])[0] + sign)
             # The run takes in the points nearby that are nearly as far out, or that lie between two such.
             is_off = near * calm[lines] > PLATEAU_HEIGHT * 2 / 3
-            is_off[:, 1:-1] |= is_off[:, :-2] & is_off[:, 2:]
+            is_off |= np.minimum(*sides(is_off.astype(np.float32), [2])[0]) > 0
             found[lines] = np.where(is_off, near, found[lines])
-    return found
+    # A run that reaches the last known point but one goes on for as long as later points lean its way.
+    edge = np.maximum(extent(known)[1] - 1, 0)
+    way, later = at(found, edge), np.arange(score.shape[1]) > edge
+    if not way.any():
+        return found
+    return np.where(later & np.logical_and.accumulate(~later | (way * score > PLATEAU_HEIGHT / 3), axis=1), way, found)
 
 
 def find_missing(absent: Flags, present: Flags, rhythm: Rhythm) -> tuple[Integers, Integers, Integers]:

@@ -5,10 +5,12 @@ import numpy as np
 from offbeat.data.calendar import Calendar
 from offbeat.methods.arrays import Flags, Floats, Integers
 from offbeat.model.fitted import FittedModel
-from offbeat.model.incidents import DROP, MISSING, OUTAGE, SHIFT_DOWN, SHIFT_UP
+from offbeat.model.incidents import DROP, MISSING, NEARLY_NOTHING, OUTAGE, SHIFT_DOWN, SHIFT_UP
 
 EVENT_REACH = 3
-"""A shift that starts within this many periods of the user's own event is put down to it."""
+"""A shift that starts within this many periods of the user's own event, or rolls out during it, is put down to it."""
+FEWEST_CLOSURES = 3
+"""A series that was empty on most holidays, and on at least so many, is expected to be so on the next."""
 
 
 def accounting_events(model: FittedModel, calendar: Calendar) -> Integers:
@@ -30,9 +32,27 @@ def accounting_events(model: FittedModel, calendar: Calendar) -> Integers:
     least = add(np.nan_to_num(model.lower[place]) * (1 - covered))
     events[np.isin(found.kind, (DROP, OUTAGE)) & (add(np.nan_to_num(block.values[place])) < least) & (least > 0)] = -1
 
-    shifts = np.isin(found.kind, (SHIFT_UP, SHIFT_DOWN))
-    near = np.clip(found.start[shifts, None] + np.arange(-EVENT_REACH, EVENT_REACH + 1), 0, block.events.shape[1] - 1)
-    nearby = block.events[found.series[shifts, None], near]
-    events[shifts] = np.where(nearby < calendar.own, nearby, -1).max(axis=1)
+    # An event that has happened before is expected to do what it did then, so it is no reason to fall short of that.
+    is_fall, is_empty = np.isin(found.kind, (DROP, OUTAGE)), np.isin(found.kind, (OUTAGE, MISSING))
+    if model.stages:
+        precedented = model.stages.parts.precedented[place]
+        events[is_fall & (add(precedented) > add(~precedented))] = -1
     lasted = timeline.ticks(found.series, found.end + 1) - timeline.ticks(found.series, found.start)
-    return np.where(~np.isin(found.kind, (OUTAGE, MISSING)) | calendar.excuses_outage(events, lasted), events, -1)
+    is_closure = (events >= calendar.own) & _closes_on_holidays(model, calendar)[found.series]
+    events[is_empty & ~calendar.excuses_outage(events, lasted) & ~is_closure] = -1
+
+    shifts = np.isin(found.kind, (SHIFT_UP, SHIFT_DOWN))
+    reach = np.arange(-EVENT_REACH, EVENT_REACH + 1 + found.ramp.max(initial=0))
+    near = found.start[shifts, None] + np.minimum(reach, EVENT_REACH + found.ramp[shifts, None])
+    nearby = block.events[found.series[shifts, None], np.clip(near, 0, block.events.shape[1] - 1)]
+    events[shifts] = np.where(nearby < calendar.own, nearby, -1).max(axis=1)
+    return events
+
+
+def _closes_on_holidays(model: FittedModel, calendar: Calendar) -> Flags:
+    """The series that had nearly nothing on most holidays."""
+    block = model.block
+    assert block.events is not None
+    is_holiday = (block.events >= calendar.own) & block.past & (model.trend > 0)
+    closed = is_holiday & (block.absent | (block.values <= NEARLY_NOTHING * model.trend))
+    return (closed.sum(axis=1) > is_holiday.sum(axis=1) / 2) & (closed.sum(axis=1) >= FEWEST_CLOSURES)

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from offbeat.data.masks import Flags
+from offbeat.data.masks import Flags, extent
 from offbeat.model.rhythm import Rhythm
 from offbeat.model.scaling import Scaled
-from offbeat.model.windows import TINY, Block, around, divided, mean, total
+from offbeat.model.windows import TINY, Block, around, at, divided, mean, median, total
 
 CLIP, CLIPPED_VARIANCE = 3.0, 0.995
 """Scores are cut at this size before they are squared. A standard normal sample then has this variance."""
@@ -70,15 +70,14 @@ class Noise:
         relative = np.maximum(rs - counting * cr, 0) / rr
         return replace(self, counting=counting.astype(np.float32), relative=relative.astype(np.float32))
 
-    def unskewed(self, shape: "Shape", score: Block, weight: Block) -> "Noise":
+    def unskewed(self, shape: "Shape", score: Block, phase: Block, weight: Block) -> "Noise":
         """The noise with the power that would leave the scores symmetric, as far as their number can tell."""
         weight = weight * (np.abs(score) < CLIP)
-        size, centred = total(weight), score - mean(score, weight)
-        skew = mean(centred * centred * centred, weight)
+        centred = score - mean(score, weight)
         # One unit of power adds three relative deviations of skew, of which the cut hides half. Skew has variance 6/n.
-        sway = 3 / 2 * mean(shape.deviation * (1 - shape.poisson), weight)
-        variance = 1 / (size * sway**2 / 6 + 1 / POWER_ERROR**2)
-        power = self.power - variance * size * sway * skew / 6
+        sway = 3 / 2 * shape.deviation * np.sqrt(phase) * (1 - shape.poisson)
+        variance = 1 / (total(sway * weight, sway) / 6 + 1 / POWER_ERROR**2)
+        power = self.power - variance * total(sway * weight, centred * centred * centred) / 6
         return replace(self, power=np.clip(power, LEAST_POWER, 1), power_error=np.sqrt(variance))
 
 
@@ -143,7 +142,11 @@ def phase_variance(score: Block, earlier: Block, weight: Block, rhythm: Rhythm) 
             excess = (divided(relative, mean(relative, weight)) - 1) * weight
             elsewhere = divided(*(around(block, [PHASE_CYCLES], period)[0] for block in (excess, weight)))
             share = np.clip(divided(total(elsewhere, excess), total(elsewhere * weight, elsewhere)), 0, 1)
-            factor *= np.maximum(1 + share * elsewhere, CALMEST_PHASE)
+            own = np.maximum(1 + share * elsewhere, 0) + np.float32(1e-3)
+            # The usual is that of the middling phase, as it is in a first estimate from medians.
+            newest = np.maximum(extent(weight > 0)[1] - np.arange(period), 0)
+            usual = median(np.where(at(weight, newest) > 0, at(own, newest), np.nan), 1)
+            factor *= np.maximum(own / usual, CALMEST_PHASE)
     return factor
 
 

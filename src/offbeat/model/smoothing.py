@@ -64,7 +64,7 @@ def smooth(parts: Decomposition, scaled: Scaled, rhythm: Rhythm, limit: Block) -
     for _ in range(2):
         phase = phase_variance(score, phase, learnt, rhythm)
     slack = parts.slack / shape.deviation**2
-    even = score / np.sqrt(phase + slack)
+    even = np.where(np.isnan(scaled.values), 0, score) / np.sqrt(phase + slack)
     plateaus = parts.astray + find_plateaus(even, parts.learn, rhythm, limit)
     astray = np.where(
         plateaus == 0, -np.float32(1) * find_deep_falls(even, divided(values, coarse), parts.learn, limit), plateaus
@@ -102,7 +102,7 @@ def smooth(parts: Decomposition, scaled: Scaled, rhythm: Rhythm, limit: Block) -
         phase = phase_variance(raw, phase, ordinary, rhythm)
         score = raw / np.sqrt(phase)
         if bends is BENDS[0]:
-            noise = noise.refitted(middle, raw, phase, ordinary).unskewed(shape, score, ordinary)
+            noise = noise.refitted(middle, raw, phase, ordinary).unskewed(shape, score, phase, ordinary)
 
     # The noise is the geometric mean of three estimates: the whole row's, and those nearby about either fit.
     squares, size = clipped_squares(score) * ordinary, total(ordinary)
