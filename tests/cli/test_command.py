@@ -29,7 +29,7 @@ def run(capsys, tmp_path, monkeypatch):
 
 def test_a_bare_file_is_scanned_in_plain_words(run):
     status, out, err = run(str(EXAMPLES / "search_console.csv"))
-    assert status == 0 and "16 Apr 2025: 2,796 Clicks, expected about" in out
+    assert status == 0 and "higher on 16 Apr 2025" in out
     assert max(map(len, out.splitlines())) <= 80 and "Note:" in err and "Note:" not in out
 
 
@@ -182,7 +182,7 @@ def test_standard_input_and_a_terminal_that_is_not_utf8():
     done = subprocess.run(
         [*COMMAND, "-"], input=text, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "ascii"}
     )
-    assert done.returncode == 0 and b"10 Jan 2024: ??" in done.stdout
+    assert done.returncode == 0 and b"spike  ?? " in done.stdout
 
 
 def test_a_closed_pipe_ends_quietly():

@@ -319,3 +319,47 @@ def test_unordered_values_are_judged_after_a_transform(draw, odd):
     values = rng.normal(100, 10, (ROWS, 100)) if draw == "normal" else rng.lognormal(4, 1, (ROWS, 100)).round()
     values[:, [7, 8]] = odd
     assert_usually(fitted(values, ordered=False), ("spike", 7, 7), ("spike", 8, 8))
+
+
+def test_a_rollout_is_one_shift_with_its_start_and_size():
+    level = 3000 * (1 - 0.5 * np.clip((np.arange(300) - 200) / 14, 0, 1))
+    incidents = fitted(traffic(300, level=level), step=DAY).incidents
+    shifts = incidents.kind == KINDS.index("shift_down")
+    assert np.bincount(incidents.series[shifts]).tolist() == [1] * ROWS
+    assert np.median(incidents.start[shifts]) == pytest.approx(202, abs=2)
+    assert np.median(np.exp(incidents.size[shifts])) == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_dip_that_is_over_has_an_end():
+    assert_usually(fitted(traffic(300, change={(200, 221): 0.6}), step=DAY), ("shift_down", 200, 220))
+
+
+def test_erratic_weekends_hide_no_fall_on_a_weekday():
+    values, weekend = traffic(182, noise=0.02, change={100: 0.7}), np.arange(182) % 7 > 4
+    values[:, weekend] = np.random.default_rng(0).lognormal(6.2, 0.45, (ROWS, weekend.sum())).round()
+    found = fitted(values, step=DAY)
+    assert found.flagged[:, 100].mean() > 0.9 and found.flagged[:, weekend].sum() < ROWS
+
+
+def test_hours_of_raised_latency_are_one_incident_that_goes_on():
+    values = np.random.default_rng(0).normal(120, 10, (ROWS, 288 * 14))
+    values[:, -72:] += 45
+    incidents = fitted(values, step=300, ahead=1).incidents
+    assert (incidents.ongoing & (incidents.steps > 60)).sum() >= 0.95 * ROWS
+
+
+def test_a_value_that_repeats_past_all_chance_is_stuck():
+    values = traffic(120)
+    values[:, 81:87] = values[:, 80:81]
+    assert_usually(fitted(values, step=DAY), ("stuck", 81, 86))
+
+
+def test_a_level_that_often_stands_still_is_not_stuck():
+    prices = np.repeat(np.random.default_rng(0).integers(90, 100, (ROWS, 15)), 8, axis=1).astype(float)
+    assert KINDS.index("stuck") not in fitted(prices, step=DAY).incidents.kind
+
+
+@pytest.mark.parametrize(("usual", "newest"), [(1.0, 0.0), (0.0, 0.3)])
+def test_a_constant_rate_that_breaks_is_flagged(usual, newest):
+    values = np.append(np.full(89, usual), newest)[None]
+    assert fitted(values, step=DAY, ahead=1).flagged[0].tolist() == [False] * 89 + [True]

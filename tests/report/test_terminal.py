@@ -29,13 +29,6 @@ def drop():
     return scan(traffic(factors={73: 0.3}))
 
 
-def with_incidents(result, *changes):
-    """The result's view, with one incident for each mapping of changed columns."""
-    first = result.view.incidents.row(0, named=True)
-    rows = [first | {"id": index} | change for index, change in enumerate(changes, 1)]
-    return replace(result.view, incidents=pl.DataFrame(rows, schema=result.view.incidents.schema))
-
-
 def test_the_three_method_table():
     lines = render(offbeat.compare(EXAMPLES / "sessions.csv").view).splitlines()
     assert lines[2].split() == ["day", "sessions", "z", "z-score", "Tukey", "Grubbs", "votes"]
@@ -54,40 +47,32 @@ def test_long_names_and_many_methods_fit_without_cutting_figures(methods):
 
 
 def test_an_incident_in_plain_words(drop):
-    view = with_incidents(drop, {"actual": 412, "expected": 1483.2, "change": -0.722, "severity": "major"})
-    assert "#1  major  drop  14 Mar 2024: 412 visits, expected about 1,480 (-72%)" in render(view)
-    assert render(view).endswith("\n1 major incident.")
+    actual, expected = drop.incidents.select("actual", "expected").row(0)
+    figures = rf"{expected - actual:.0f} lost \({actual:.0f} against about {round(expected, -1):,.0f}\)"
+    assert re.search(rf"#1 major drop Visits 7\d% lower on 14 Mar 2024, {figures} 1 major incident.$", words(drop))
 
 
-def test_a_shift_is_a_lasting_change(drop):
-    view = with_incidents(drop, {"kind": "shift_down", "ongoing": True, "end": day(139), "change": -0.31})
-    assert "since 14 Mar 2024: visits about 31% lower" in render(view)
+def test_a_shift_is_a_lasting_change():
+    text = words(scan(traffic(factors={range(73, 140): 0.6})))
+    assert re.search(r"Visits (39|40|41)% lower since 14 Mar 2024, 2\d,\d00 lost so far", text)
 
 
-@pytest.mark.parametrize("expected", [0.0, None, float("inf"), float("nan"), 1e-300])
-def test_no_percentage_without_a_change(drop, expected):
-    text = render(with_incidents(drop, {"actual": 9, "expected": expected, "change": None}))
-    assert "9 visits" in text
-    assert "%" not in text
+def test_known_events_stand_apart():
+    events = {"date": [day(73)], "name": ["Strike"]}
+    text = render(scan(traffic(factors={73: 0.2, 30: 0.6}), events=events).view)
+    assert re.search(r"Unexplained\n#1 .*Explained by known events\n#2 .*Strike", text, re.DOTALL)
 
 
-def test_metrics_that_moved_together_are_one_entry_and_the_largest_leads():
-    visits = traffic(factors={30: 0.1, 73: 0.5})
-    both = visits.with_columns(orders=traffic(seed=1, level=700, factors={73: 0.4})["visits"])
-    entries = r"31 Jan 2024: \d+ visits.* 14 Mar 2024: \d+ visits, [^#]* #3 \w+ drop and \d+ orders"
-    assert re.search(entries, words(scan(both)))
-
-
-def test_known_events_stand_apart(drop):
-    text = render(with_incidents(drop, {"event": "Strike"}, {"start": day(3), "end": day(3)}))
-    assert re.search(r"Unexplained\n#2 .*Explained by known events\n#1 .*Strike", text, re.DOTALL)
-
-
-def test_what_is_left_out_is_counted(drop):
-    view = with_incidents(drop, *[{"start": day(n), "end": day(n), "severity": "major"} for n in range(30)])
+def test_what_is_left_out_is_counted():
+    view = scan(
+        stacked(**{f"/{n}": traffic(seed=n, factors={40 + n: 0.2}) for n in range(30)}),
+        by="page",
+        severity="major",
+        min_change=0.5,
+    ).view
     assert re.findall(r"#(\d+)", render(view, limit=3)) == ["1", "2", "3"]
     assert "Not shown: 27 smaller incidents (27 major)." in render(view, limit=3)
-    assert len(render(replace(view, checked=(day(0), day(29)))).splitlines()) <= 15
+    assert re.findall(r"#(\d+)", render(replace(view, checked=(day(0), day(29)))))[-1] == "8"
 
 
 def test_quiet_results_say_so():

@@ -51,7 +51,7 @@ def test_today_does_not_follow_the_machine(zone, offset, machine, is_written):
     done = subprocess.run(
         command, input=table.write_csv(), capture_output=True, text=True, env=os.environ | {"TZ": machine}
     )
-    assert f"Checked {today - timedelta(1)}," in done.stderr
+    assert f"{today - timedelta(1)} as the newest" in done.stderr
 
 
 @pytest.mark.parametrize(

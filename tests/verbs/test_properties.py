@@ -31,7 +31,7 @@ def verdicts(table, **options):
     tables = (
         compared.points.drop("row").sort("time"),
         scanned.points.drop("row", "incident"),
-        scanned.incidents.drop("id"),
+        scanned.incidents.drop("id", "story"),
     )
     return [found.filter(page="a") for found in (*tables, compared.summary)]
 

@@ -12,6 +12,7 @@ from offbeat.cli import FAILED, INCIDENT
 from offbeat.cli.arguments import COMMANDS
 from offbeat.cli.output import check_destinations, form_of, progress, write
 from offbeat.errors import InputError, as_flags
+from offbeat.notes import condensed
 from offbeat.reading.sources import is_url
 from offbeat.report.terminal import plain
 from offbeat.verbs.loading import reading
@@ -34,14 +35,17 @@ def run(options: argparse.Namespace) -> int:
             elif given.get("all"):
                 tables = {"points": result.points}
             else:
-                tables, view = result.tables, result.view
+                form = form_of(options)
+                tables, view = (
+                    ({}, result.view) if form == "table" else (result.tables(None if form == "json" else 1), None)
+                )
             notes = result.notes
         _draw(result, options)
-    notes = tuple(map(as_flags, notes))
+    write(options, tables, tuple(map(as_flags, notes)), view)
+    doubts, routine = condensed(notes)
     with suppress(OSError):  # The answer matters more than the notes on it.
-        for note in notes:
-            print(f"Note: {plain(note)}", file=sys.stderr)
-    write(options, tables, notes, view)
+        for note in filter(None, [*doubts, routine]):
+            print(f"Note: {plain(as_flags(note))}", file=sys.stderr)
     return {True: 0, False: INCIDENT, None: FAILED}[result.passed] if verb == "check" and result is not None else 0
 
 

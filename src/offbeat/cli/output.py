@@ -78,7 +78,7 @@ def write(
     options: argparse.Namespace, tables: dict[str, pl.DataFrame], notes: Sequence[str], view: View | None
 ) -> None:
     """Write the first table, or all of them as JSON, or for people the `view` of them."""
-    table, form, on_terminal = next(iter(tables.values())), form_of(options), _is_on_terminal(options)
+    table, form, on_terminal = next(iter(tables.values()), pl.DataFrame()), form_of(options), _is_on_terminal(options)
     to_file = options.output not in (None, "-")
     with replacing(options.output) if to_file else _standard_output() as stream:
         if form == "csv":

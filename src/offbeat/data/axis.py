@@ -11,6 +11,7 @@ import polars as pl
 from offbeat.data.dataset import Dataset
 from offbeat.data.frames import bare
 from offbeat.errors import InputError
+from offbeat.notes import Routine
 from offbeat.reading import Reading, metric_columns
 
 _COUNTER = re.compile(
@@ -32,7 +33,7 @@ def with_time(reading: Reading, time: str | Literal[False] | None, taken: Sequen
             notes.append(f"Each row is one {name!r}, so {time!r} is not taken as the time. To use it, pass `time=`.")
             time = None
         elif time:
-            notes.append(f"Column {time!r} is the time.")
+            notes.append(Routine(f"Column {time!r} is the time.", f"time {time!r}"))
     found = Dataset(frame, (), time or None, notes=tuple(notes), name=reading.name, covers=reading.covers)
     if not time:
         return found

@@ -15,6 +15,7 @@ from offbeat.data.ratios import is_whole, sampled
 from offbeat.data.subtotals import overlaps
 from offbeat.data.unstacking import stacked_column
 from offbeat.data.vocabulary import hints_at_amount, hints_at_average, spoken
+from offbeat.notes import Routine
 from offbeat.reading import listing
 
 Repeats = Literal["by", "segments", "sum"]
@@ -118,7 +119,7 @@ def _inferred(table: Dataset, naming: Sequence[str], repeats: Repeats) -> Datase
         note = f"Times repeat, so each {' and '.join(map(repr, keys))} is a series of its own."
         return replace(table, by=(*table.by, *keys), notes=(*table.notes, note))
     note = f"Times repeat, so the values of {listing(keys)} are segments of one total. To judge each alone, use `by=`."
-    return replace(table, segments=tuple(keys), notes=(*table.notes, note))
+    return replace(table, segments=tuple(keys), notes=(*table.notes, Routine(note, f"segments {listing(keys)}")))
 
 
 def _are_events(times: pl.Series) -> bool:

@@ -23,6 +23,8 @@ class Metric:
     lower_is_better: bool = False
     is_position: bool = False
     """Whether it is a place in a ranking, such as that of a page in search results."""
+    familiar_name: str | None = None
+    """What people call a rate that is no column of theirs, such as "order value"."""
 
     @property
     def is_derived(self) -> bool:

@@ -12,6 +12,7 @@ from offbeat.data.frames import bare
 from offbeat.data.metrics import Metric
 from offbeat.data.stamps import WEEK, WHOLE, has_split_weeks
 from offbeat.errors import InputError
+from offbeat.notes import Routine
 from offbeat.spans import Every
 
 _LOG_PERIODS = (86_400, 3600, 900, 300, 60)
@@ -71,7 +72,7 @@ def summed(table: Dataset, every: Every | None) -> Dataset:
         frame=pl.DataFrame({column.name: column for column in frame}),
         whole=None,
         kept=None,
-        notes=(*table.notes, note),
+        notes=(*table.notes, note if averaged else Routine(note, f"rows summed by {step.name}")),
         stamps_end=False,
         days=days,
         is_events=False,

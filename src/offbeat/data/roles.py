@@ -14,6 +14,7 @@ from offbeat.data.frames import bare
 from offbeat.data.keys import Repeats, find_codes, label_columns, with_keys
 from offbeat.data.metrics import Metric
 from offbeat.errors import InputError
+from offbeat.notes import Routine
 from offbeat.reading import Reading, listing, metric_columns, no_column
 
 ROWS = "rows"
@@ -132,7 +133,9 @@ def _counting(table: Dataset, roles: Roles) -> Dataset:
     (name,) = result_names([ROWS], table.frame.columns)
     ones = pl.repeat(1, table.frame.height, dtype=pl.Int8, eager=True)
     metrics = (Metric(name, counts_rows=True), *_distinct(roles))
-    return table.having({name: ones}, metrics=metrics, is_events=True).noting("Each row counts as one event.")
+    return table.having({name: ones}, metrics=metrics, is_events=True).noting(
+        Routine("Each row counts as one event.", "each row as one event")
+    )
 
 
 def _checked(table: Dataset, names: Sequence[str], roles: Roles) -> Dataset:
@@ -153,7 +156,7 @@ def _checked(table: Dataset, names: Sequence[str], roles: Roles) -> Dataset:
         raise InputError(f"There are no usable values in {listing(names)}: all {frame.height:,} are missing.")
     if roles.value or frame.width == 1:
         return table
-    return table.noting(f"The metric{'s are' if len(names) > 1 else ' is'} {listing(names, 12)}.")
+    return table.noting(Routine(f"The metric{'s are' if len(names) > 1 else ' is'} {listing(names, 12)}."))
 
 
 def _is_blank(column: pl.Series) -> bool:

@@ -58,6 +58,18 @@ _WEIGHTS = {
 """For the averages that each pattern names, the names of what they are averages over, the likeliest first."""
 _ANY_WEIGHT = [_SESSIONS, _VIEWS, "users|visitors", "samples|count|n", "clicks", _IMPRESSIONS, _ORDERS]
 
+FUNNEL = {
+    "impressions": _IMPRESSIONS,
+    "clicks": r"clicks|klicks|clics?|cliques|klikken|kliknięcia|клики|点击\w*|クリック数|클릭\w*",
+    "sessions": rf"{_SESSIONS}|users|visitors|sitzungen|sesiones|sessões|sessioni|sessies|セッション",
+    "carts": r"(?:adds?|added) to (?:carts?|baskets?)|carts",
+    "checkouts": r"checkouts?",
+    "orders": rf"{_ORDERS}|conversions|leads|sign ?ups|bookings|key events|bestellungen|pedidos|commandes|ordini",
+    "revenue": r"revenue|sales|turnover|gmv|conv(?:ersions?|\.)? value|umsatz|omzet|ingresos|receita|revenus?|ricavi",
+}
+"""The stages of a funnel, in order."""
+_OFF_FUNNEL = _any_of(r"cost|spend|refund\w*|return\w*|cancel\w*|fail\w*|invalid|lost|bounce\w*|tax|errors?")
+
 
 @lru_cache(maxsize=4096)
 def spoken(name: str) -> str:
@@ -80,6 +92,17 @@ def hints_at_average(name: str) -> bool:
 def hints_at_amount(name: str) -> bool:
     """Whether a name is that of something counted or paid."""
     return (is_amount(name) or says(_MONEY, name) or says(SUMMED, name)) and not hints_at_average(name)
+
+
+@lru_cache(maxsize=4096)
+def funnel_stage(name: str) -> int:
+    """How far along a funnel a name is, or -1.
+
+    >>> funnel_stage("Impressions"), funnel_stage("Purchase revenue"), funnel_stage("Cancelled orders")
+    (0, 6, -1)
+    """
+    stages = [stage for stage, words in enumerate(FUNNEL.values()) if says(_any_of(words), name)]
+    return -1 if says(_OFF_FUNNEL, name) else max(stages, default=-1)
 
 
 def is_plural(name: str) -> bool:

@@ -18,6 +18,8 @@ SHIFT_SPAN = 28
 """A shift is measured between this many periods before its start and as many after."""
 SETTLING = (-3, 7)
 """Around a shift's start, a segment that shows it less clearly may show it as a spike or drop."""
+MOVED_SHARE = 0.6
+"""Losses and gains in different segments are one move if the smaller is at least this share of the larger."""
 UNEVENNESS = 0.35
 """No event hits all the parts of a segment alike. A part may differ by this share of the effect and still be it."""
 

@@ -44,14 +44,17 @@ def band_of(scaled: Scaled, parts: Decomposition, smoothed: Smoothed, ahead: For
     # Counting noise is known and not estimated, so it neither shrinks in a calm spell nor grows in a short history.
     known = shape.poisson * (scaled.grain > 0)
     estimated = np.maximum(scale**2, shape.poisson) - known
-    given = normal**2 * (known + parts.doubt * ((expected + scaled.offset) / shape.centre / shape.deviation) ** 2)
+    unsure = normal * np.sqrt(parts.doubt) * (expected + scaled.offset) / shape.centre
 
-    def width_at(chance: Block) -> Block:
-        return np.sqrt(special.stdtrit(freedom, chance).astype(np.float32) ** 2 * estimated + given)
+    def width_at(chance: Block, given: Block) -> Block:
+        return np.sqrt(
+            special.stdtrit(freedom, chance).astype(np.float32) ** 2 * estimated + normal**2 * known + given**2
+        )
 
-    width = low = width_at(tail)
+    fall = shape.score_of_fall(unsure)
+    width, low = width_at(tail, unsure / shape.deviation), width_at(tail, fall)
     if ahead:
-        low = np.where(is_later, width_at(np.minimum(tail * KEENNESS, np.maximum(tail, KEENEST))), width)
+        low = np.where(is_later, width_at(np.minimum(tail * KEENNESS, np.maximum(tail, KEENEST)), fall), low)
 
     highest = np.maximum(row_quantiles(np.where(parts.learn, values, np.nan), HIGH_QUANTILE)[:, None], expected)
     event = scaled.grain / scaled.exposure

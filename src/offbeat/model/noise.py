@@ -118,6 +118,10 @@ class Shape:
         power = self._power(logs > 0)
         return np.expm1(power * logs) / (power * self.deviation) - self._bias(power)
 
+    def score_of_fall(self, logs: Block) -> Block:
+        """How many standard deviations a fall by so much in the logarithm is, to second order."""
+        return logs / (1 + self._own[1] * logs / 2) / self.deviation
+
     def value(self, score: Block) -> Block:
         """The inverse of `score`, but never negative."""
         power = self._power(score > 0)

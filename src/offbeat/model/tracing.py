@@ -9,9 +9,9 @@ from offbeat.data.masks import cells
 from offbeat.data.timeline import Timeline
 from offbeat.data.tree import SegmentTree
 from offbeat.methods.arrays import Floats, Integers
-from offbeat.model.attribution import SHIFT_SPAN, Changes, attribute
+from offbeat.model.attribution import MOVED_SHARE, SHIFT_SPAN, Changes, attribute
 from offbeat.model.fitted import FittedModel
-from offbeat.model.incidents import KINDS, MISSING, SHIFT_DOWN, SHIFT_UP
+from offbeat.model.incidents import KINDS, MISSING, NEARLY_NOTHING, SHIFT_DOWN, SHIFT_UP
 from offbeat.model.windows import divided
 
 MAJOR_SHARE = 0.1
@@ -87,10 +87,24 @@ def _launches(tree: SegmentTree, tops: Floats, weights: Floats | None, timeline:
         kind=pl.lit(KINDS[SHIFT_UP]),
         start=timeline.times(line, start),
         end=timeline.times(line, end),
+        first="c_start",
+        last=end.astype(np.int64),
+        ramp=pl.lit(0, pl.Int64),
+        stop=timeline.ticks(line, end + 1),
         ongoing=end == length - 1,
         is_plain=True,
         is_large=(opening >= LARGE_LAUNCH) & (np.abs(gained) >= FEWEST_EVENTS),
     )
+
+
+def _took_over(launches: pl.DataFrame, causes: pl.DataFrame) -> pl.Series:
+    """Which new segments gained about what another lost from the same period on, as a page that has moved does."""
+    losses = causes.filter(pl.col("c_actual") < NEARLY_NOTHING * pl.col("c_expected")).select(
+        "c_start", lost="c_expected"
+    )
+    pairs = launches.select("c_start", "c_actual", "series").join(losses, "c_start")
+    alike = pairs.filter((pl.col("c_actual") / pl.col("lost")).is_between(MOVED_SHARE, 1 / MOVED_SHARE))
+    return launches["series"].is_in(alike["series"].implode())
 
 
 def _is_slight(share: pl.Expr, is_young: pl.Series) -> pl.Expr:
@@ -122,7 +136,8 @@ def trace(
     changes = Changes(*(both[f"c_{field.name}"].to_numpy() for field in fields(Changes)))
     settled = attribute(changes, tree, volumes, given=launches.height)
 
-    is_told = np.append((launches["is_large"] & (launches["c_start"] >= first_asked)).to_numpy(), True)
+    is_large = launches["is_large"] | _took_over(launches, both[settled.causes])
+    is_told = np.append((is_large & (launches["c_start"] >= first_asked)).to_numpy(), True)
     echoing = np.flatnonzero((settled.owner >= 0) & is_told[np.minimum(settled.owner, launches.height)])
     owners = both[settled.owner[echoing]]
     echoes = both[echoing].with_columns(cause_series=owners["series"], cause_mark=owners["mark"])

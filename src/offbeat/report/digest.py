@@ -15,10 +15,8 @@ Column = tuple[str, bool, list[str]]
 @dataclass(frozen=True)
 class Row:
     cells: list[str]
-    lead: str = ""
-    """Where and when, said before the last cell."""
-    follows: bool = False
-    """Whether it is another metric of the event above."""
+    is_good: bool = False
+    """Whether it is welcome news, such as more clicks or a better position."""
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,9 @@ def choose(view: View, series: pl.DataFrame, findings: pl.DataFrame, request: Re
         wanted = request.series if isinstance(request.series, list) else [request.series]
         series = series[[row for labels in wanted for row in _rows_labelled(view, series, labels)]]
         series = series.unique(maintain_order=True)
-    chosen = ranked_series(view, series, pl.concat([request.listed, findings])).head(request.most)
+    chosen = ranked_series(view, series, pl.concat([request.listed, findings], how="diagonal_relaxed")).head(
+        request.most
+    )
     return chosen.filter(pl.col("n").cum_sum().shift(fill_value=0) < MOST_POINTS_READ), series.height
 
 

@@ -35,7 +35,7 @@ def digest(view: View) -> Digest:
         verdict = "Nothing unusual." if judged == total else f"No incident in {judged:,} of {total:,} sources."
     verdict += _unjudged(view) + (f" {stale:,} stale." if stale else "")
     section = tabulated(columns, remarks=left_out(sum(counts) - troubled, "smaller incident"))
-    findings = view.incidents.filter(view.incidents["id"].is_in(pl.Series(ids, dtype=pl.Int64).implode()))
+    findings = view.stories.filter(view.stories["story"].is_in(pl.Series(ids, dtype=pl.Int64).implode()))
     return Digest(_heading(view), [section], verdict, listing="Sources", findings=findings)
 
 
@@ -60,7 +60,7 @@ def _of_comparisons(view: ComparisonView) -> Digest:
 
 
 def _of_scan(part: View | None, record: Record) -> tuple[str, str, int | None]:
-    """A source's newest period, the words for its leading incident, and the id of that."""
+    """A source's newest period, the words for its leading story, and the number of that."""
     if not isinstance(part, ScanView) or record["refusal"]:
         return "", NOT_JUDGED, None
     when = record["newest"]
@@ -68,6 +68,4 @@ def _of_scan(part: View | None, record: Record) -> tuple[str, str, int | None]:
     newest, said = newest + " (stale)" * record["is_stale"], scans.digest(part, 1)
     if not record["incidents"]:
         return newest, "nothing unexplained" if part.incidents.height else "nothing unusual", None
-    row = said.sections[0].rows[0]
-    lead = row.lead.removesuffix(newest).removesuffix(", ")
-    return newest, f"{', '.join(filter(None, [row.cells[2], lead]))}: {row.cells[3]}", said.findings["id"][0]
+    return newest, said.sections[0].rows[0].cells[-1], said.findings["story"][0]

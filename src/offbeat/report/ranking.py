@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from offbeat.report.views import ScanView, View
+from offbeat.report.views import View
 
 IS_SHIFT = pl.col("kind").cast(pl.String).str.starts_with("shift")
 IS_MAJOR = pl.col("severity").cast(pl.String) == "major"
@@ -13,23 +13,6 @@ def identity(view: View, table: pl.DataFrame, *, metric: bool = True) -> pl.Data
     """The columns that say which series each row belongs to, renamed: Polars reads a name like `^.*$` as a pattern."""
     keys = [table[key].alias(f"key {index}") for index, key in enumerate(view.keys)]
     return pl.DataFrame([*keys, table["metric"].cast(pl.String)] if metric else keys)
-
-
-def leading_incidents(view: ScanView, incidents: pl.DataFrame, limit: int) -> list[pl.DataFrame]:
-    """The first `limit` incidents, in groups of metrics that moved together in the same series."""
-    # Impacts of different metrics cannot be compared, so metrics take turns, each keeping its own order.
-    turns = incidents.select(
-        past_the_majors=(~IS_MAJOR).cast(pl.UInt8).cum_min(reverse=True).over("metric"),
-        place=pl.int_range(pl.len()).over("metric"),
-        index=pl.int_range(pl.len()),
-    )
-    events = incidents.select("start", "event", shift=IS_SHIFT).hstack(identity(view, incidents, metric=False))
-    leaders = events[turns.bottom_k(limit, by=turns.columns).sort(turns.columns)["index"]]
-    groups = leaders.unique(maintain_order=True).with_row_index("group")
-    members = events.hstack(turns).join(groups, on=events.columns, nulls_equal=True).sort("group", "index").head(limit)
-    # Once chosen, groups stand in the order of the table, where the largest of a metric comes first.
-    members = members.sort(pl.min("past_the_majors").over("group"), pl.min("index").over("group"), "index")
-    return [incidents[group["index"]] for group in members.partition_by("group")]
 
 
 def numbered(view: View, table: pl.DataFrame, series: pl.DataFrame) -> pl.DataFrame:

@@ -1,43 +1,38 @@
 """The words and the chart for incidents, from a scan or a check."""
 
-from datetime import date
-
 import polars as pl
 
 from offbeat.report import drawings, figures, wording
 from offbeat.report.digest import Digest, Row, Section, heading_of, left_out, zone_of
 from offbeat.report.figures import Figure, Request, finite, position
-from offbeat.report.ranking import IS_KNOWN, IS_MAJOR, IS_SHIFT, leading_incidents, numbered
+from offbeat.report.ranking import IS_KNOWN, IS_MAJOR, IS_SHIFT, identity, numbered
+from offbeat.report.telling import trend_text
 from offbeat.report.views import ScanView
-from offbeat.report.wording import Record, count, percent, period, series_name, versus
+from offbeat.report.wording import count, period
 
 MOST_TAGS = 8
 COMPONENTS = ("trend", "season", "remainder")
-NOUNS = {
-    "spike": "a spike",
-    "drop": "a drop",
-    "outage": "an outage",
-    "shift_up": "a lasting rise",
-    "shift_down": "a lasting fall",
-    "missing": "missing data",
-    "stuck": "a stuck value",
-}
+MOST_TRENDS = 5
+PLACES = {"spike": "worse", "shift_up": "worse", "drop": "better", "outage": "better", "shift_down": "better"}
+"""What the kinds of a position are called: a rise is a worse place."""
 
 
 def digest(view: ScanView, limit: int) -> Digest:
-    unexplained, known = view.incidents.filter(~IS_KNOWN), view.incidents.filter(IS_KNOWN)
-    leading, leading_known = leading_incidents(view, unexplained, limit), leading_incidents(view, known, -(-limit // 2))
+    unexplained, known = view.stories.filter(~IS_KNOWN), view.stories.filter(IS_KNOWN)
+    findings = pl.concat([unexplained.head(limit), known.head(-(-limit // 2))])
+    rows, first_known = _rows(view, findings), min(limit, unexplained.height)
+    trends = view.trends()
     sections = [
-        _incidents(view, unexplained, leading, "Unexplained" if known.height else ""),
-        _incidents(view, known, leading_known, "Explained by known events"),
+        _stories(unexplained, rows[:first_known], "Unexplained" if known.height else ""),
+        _stories(known, rows[first_known:], "Explained by known events"),
+        _trends(view, trends, min(limit, max(MOST_TRENDS, limit // 4))),
     ]
-    verdict = _verdict(unexplained, known) if view.any_judged else "Nothing could be judged."
+    verdict = _verdict(unexplained, known, trends.height) if view.any_judged else "Nothing could be judged."
     if view.checked:
         verdict = f"Checked {period(view, *view.checked)}: {verdict[0].lower()}{verdict[1:]}"
-    highlight = _highlight(view, leading[0].row(0, named=True), unexplained.height) if leading else ""
+    highlight = f"{rows[0].cells[-1]}." if first_known else ""
     sections = [section for section in sections if section.rows or section.remarks]
-    findings = pl.concat([view.incidents.clear(), *leading, *leading_known])
-    return Digest(_subject(view), sections, verdict, highlight, "Incidents", findings)
+    return Digest(_subject(view), sections, verdict, highlight, "What happened", findings)
 
 
 def _subject(view: ScanView) -> str:
@@ -49,66 +44,47 @@ def _subject(view: ScanView) -> str:
     return heading_of(view, metrics, spread, "" if view.checked else extent, zone_of(view.incidents, "start"))
 
 
-def _verdict(unexplained: pl.DataFrame, known: pl.DataFrame) -> str:
-    if unexplained.is_empty():
-        explained = f"Nothing unexplained: known events account for {count(known.height, 'incident')}."
-        return explained if known.height else "Nothing unusual."
+def _verdict(unexplained: pl.DataFrame, known: pl.DataFrame, trends: int) -> str:
     total, majors = unexplained.height, unexplained.select(IS_MAJOR.sum()).item()
-    noun = "unexplained incident" if known.height else "incident"
-    if total == 1:
+    noun, slow = "unexplained incident" if known.height else "incident", count(trends, "slow change")
+    if not total and known.height:
+        verdict = f"Nothing unexplained: known events account for {count(known.height, 'incident')}"
+    elif not total:
+        return f"No incident, but {slow}." if trends else "Nothing unusual."
+    elif total == 1:
         verdict = f"1 {'major' if majors else 'minor'} {noun}"
     else:
         verdict = f"{count(total, noun)}, {({0: 'none', total: 'all'}).get(majors, f'{majors:,}')} major"
-    return verdict + (f"; {known.height:,} more from known events." if known.height else ".")
+    more = f"; {known.height:,} more from known events" if total and known.height else ""
+    return f"{verdict}{more}{f'; {slow}' * bool(trends)}."
 
 
-def _highlight(view: ScanView, first: Record, total: int) -> str:
-    name, when = series_name(view, first), _when(view, first)
-    if first["start"] != first["end"]:
-        link = "from"
-    elif view.step in ("week", "month", "quarter", "year"):
-        link = "in"
-    else:
-        link = "on" if isinstance(first["start"], date) or view.time_name == "day" else "at"
-    where = f" in {name}" if name not in ("", wording.TOTAL) else ""
-    when = when if when.startswith("since") else f"{link} {when}"
-    return f"{'The largest' if total > 1 else 'It'} is {NOUNS[first['kind']]}{where} {when}: {_happened(first)}."
-
-
-def _incidents(view: ScanView, incidents: pl.DataFrame, groups: list[pl.DataFrame], title: str) -> Section:
+def _rows(view: ScanView, stories: pl.DataFrame) -> list[Row]:
     rows = []
-    for group in groups:
-        records = group.to_dicts()
-        for record in records:
-            follows = record is not records[0]
-            when = _when(view, record)
-            lead = ", ".join(filter(None, [series_name(view, record), when]))
-            if follows:
-                lead = "" if when == _when(view, records[0]) else when
-            elif record["event"] is not None:
-                lead += f", {record['event']}"
-            cells = [f"#{record['id']}", record["severity"], record["kind"].replace("_", " "), _happened(record)]
-            rows.append(Row(cells, lead, follows))
-    majors = incidents.select(IS_MAJOR.sum()).item() - sum(group.filter(IS_MAJOR).height for group in groups)
-    remarks = left_out(incidents.height - len(rows), "smaller incident", f" ({majors:,} major)" if majors else "")
+    for story, text in zip(stories.to_dicts(), view.texts(stories["story"]), strict=True):
+        metric, kind = view.metric(story["metric"]), story["kind"]
+        is_good = (story["impact"] > 0) != metric.lower_is_better and kind not in ("missing", "stuck")
+        name = PLACES.get(kind, kind) if metric.is_position else kind.replace("_", " ")
+        rows.append(Row([f"#{story['story']}", story["severity"], name, text], is_good))
+    return rows
+
+
+def _stories(stories: pl.DataFrame, rows: list[Row], title: str) -> Section:
+    majors = stories[len(rows) :].select(IS_MAJOR.sum()).item()
+    remarks = left_out(stories.height - len(rows), "smaller incident", f" ({majors:,} major)" if majors else "")
     return Section(title, [], [True, False, False, False], rows, remarks)
 
 
-def _when(view: ScanView, record: Record) -> str:
-    if name := wording.row_name(view, record):
-        return name
-    if record["kind"].startswith("shift") and record["ongoing"]:
-        return f"since {wording.moment(view, record['start'])}"
-    lasting = record["ongoing"] and record["start"] != record["end"]
-    return period(view, record["start"], record["end"]) + (" (ongoing)" if lasting else "")
-
-
-def _happened(record: Record) -> str:
-    change = record["change"]
-    if record["kind"].startswith("shift") and percent(change):
-        direction = "higher" if record["kind"] == "shift_up" else "lower"
-        return f"{record['metric']} about {percent(abs(change), sign='')} {direction}"
-    return versus(record, change)
+def _trends(view: ScanView, trends: pl.DataFrame, limit: int) -> Section:
+    """The largest losses and then the largest gains, of the metric that comes first wherever several have a trend."""
+    if trends.is_empty():
+        return Section()
+    distinct = (
+        trends.filter(identity(view, trends, metric=False).to_struct().is_first_distinct()) if view.keys else trends[:1]
+    )
+    shown = distinct.sort(pl.col("impact") > 0, -pl.col("impact").abs()).head(limit).to_dicts()
+    lines = [f"{trend_text(view, trend)}." for trend in shown]
+    return Section("Slow changes", remarks=lines + left_out(trends.height - len(shown), "other slow change"))
 
 
 def figure(view: ScanView, request: Request) -> Figure:
@@ -146,8 +122,8 @@ def _described(incidents: pl.DataFrame) -> pl.DataFrame:
         x=position(incidents["start"]),
         shift=IS_SHIFT,
         kind=pl.when(IS_KNOWN & ~IS_SHIFT).then(pl.lit("known event")).otherwise(kind),
-        about=pl.concat_str(pl.format("#{} {}", "id", kind), event, separator=": ", ignore_nulls=True),
-        tag=pl.when(pl.int_range(pl.len()).over("panel") < MOST_TAGS).then(pl.format("#{}", "id")),
+        about=pl.concat_str(pl.format("#{} {}", "story", kind), event, separator=": ", ignore_nulls=True),
+        tag=pl.when(pl.col("story").rank("ordinal").over("panel") <= MOST_TAGS).then(pl.format("#{}", "story")),
     )
 
 

@@ -53,7 +53,6 @@ def _grid(section: Section, width: int) -> Table:
         if not section.headers:
             cells[1].stylize(STYLES[row.cells[1]])
             cells[2].stylize(STYLES.get(row.cells[2], "cyan"))
-            cells[-1] = Text.assemble("  and " * row.follows, plain(row.lead) + ": " if row.lead else "", cells[-1])
         rows.append(cells)
     headers = [plain(header) for header in section.headers] or [""] * len(section.figures)
     # Rich would cut figures short to make room. Here text gives way first, by folding over several lines.

@@ -2,9 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
+
+from offbeat.data.metrics import Metric
+
+
+class Course(NamedTuple):
+    """What one factor of a metric did, or the position beside it."""
+
+    metric: Metric
+    actual: float
+    expected: float
+    share: float
+    """Its share of the metric's change, which is negative if it went against that."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +41,11 @@ class View:
     """
     parts: Mapping[str, "View"] = field(default_factory=dict)
     """With several sources, the view of each that was judged. The tables here then have the key `source`."""
+    metrics: Mapping[str, Metric] = field(default_factory=dict)
+    """By the names that the tables give them."""
+
+    def metric(self, title: str) -> Metric:
+        return self.metrics.get(title) or Metric(title)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +63,11 @@ class ComparisonView(View):
 @dataclass(frozen=True, kw_only=True)
 class ScanView(View):
     incidents: pl.DataFrame
+    stories: pl.DataFrame
+    """As `Scan.stories`, but for `driver` and `text`, which take time."""
+    texts: Callable[[pl.Series], list[str]]
+    """The texts of the stories with some numbers."""
+    trends: Callable[[], pl.DataFrame] = pl.DataFrame
     series: pl.DataFrame
     """One row for each series that can be drawn: keys, `metric` and `n`, its number of points."""
     points: Callable[[pl.DataFrame], pl.DataFrame]

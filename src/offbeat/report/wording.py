@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from offbeat.data.metrics import Metric
 from offbeat.report.views import View
 
 Record = Mapping[str, Any]
@@ -89,6 +90,24 @@ def percent(fraction: float | None, sign: str = "+") -> str:
 
 def signed(value: float | None) -> str:
     return "" if value is None else ("+" if value > 0 else "") + number(value, 3)
+
+
+def in_unit(metric: Metric, figure: str) -> str:
+    """A figure with the unit that its column had.
+
+    >>> in_unit(Metric("Cost", unit="$"), "-12"), in_unit(Metric("CTR", unit="%"), "3.2")
+    ('-$12', '3.2%')
+    >>> in_unit(Metric("Cost", unit="CHF"), "12"), in_unit(Metric("Time on page", unit="s"), "125")
+    ('12 CHF', '2 min 5 s')
+    """
+    unit, digits = metric.unit, figure.lstrip("+-")
+    if not unit or figure in ("", MISSING):
+        return figure
+    sign = figure.removesuffix(digits)
+    if unit == "s" and math.isfinite(seconds := float(digits.replace(",", ""))) and seconds >= 60:
+        hours, minutes = divmod(round(seconds / 60), 60)
+        return sign + (f"{hours:,} h {minutes} min" if hours else "{} min {} s".format(*divmod(round(seconds), 60)))
+    return f"{figure}%" if unit == "%" else f"{figure} {unit}" if unit.isalpha() else f"{sign}{unit}{digits}"
 
 
 def amount(metric: str, figure: str) -> str:

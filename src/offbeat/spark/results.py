@@ -131,7 +131,7 @@ class Scan(Result):
 
     @cached_property
     def _ranked(self) -> DataFrame:
-        found = self._named(unpacked(self._found, "incidents", BUCKET)).drop("id")
+        found = self._named(unpacked(self._found, "incidents", BUCKET)).drop("id", "story")
         keys = map(column, found.columns[: found.columns.index("metric")])
         ties = *keys, sql.col("start"), sql.col("kind").startswith("shift")
         ranked = numbered(found.orderBy(self._in_metric_order(), -sql.abs("impact"), *ties), "id")

@@ -9,6 +9,7 @@ import polars as pl
 
 from offbeat.data.dataset import result_names
 from offbeat.data.frames import bare
+from offbeat.notes import Routine, reworded
 from offbeat.reading import listing
 from offbeat.report.export import as_text
 from offbeat.report.views import View
@@ -60,6 +61,7 @@ class Sources:
             "segments": self.shown(segments),
             "labels": self.shown(labels),
             "notes": notes,
+            "metrics": {title: metric for view in parts.values() for title, metric in view.metrics.items()},
             "parts": parts,
         }
 
@@ -73,11 +75,16 @@ class Sources:
                 holders[note].append(name)
         refusals = (f"{name!r} was not judged. {reason}" for name, reason in self.refused.items())
         said = (
-            note if len(names) == len(notes) > 1 else f"In {listing(names, _MOST_NAMED)}: {note}"
+            note if len(names) == len(notes) > 1 else reworded(note, f"In {listing(names, _MOST_NAMED)}: {note}")
             for note, names in holders.items()
         )
         count = len(notes) + len(self.refused)
-        return (f"The files are {count:,} separate sources, and each is judged alone.", *refusals, *self.notes, *said)
+        return (
+            Routine(f"The files are {count:,} separate sources, and each is judged alone."),
+            *refusals,
+            *self.notes,
+            *said,
+        )
 
 
 def joined(columns: Sequence[pl.Series]) -> pl.Series:

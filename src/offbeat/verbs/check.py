@@ -15,6 +15,7 @@ from offbeat.data.segments import SegmentSeries
 from offbeat.data.timeline import RETIRED_AFTER
 from offbeat.errors import InputError
 from offbeat.model.peers import among_families
+from offbeat.verbs.filters import filtered
 from offbeat.verbs.findings import Findings, find, prepare, retired
 from offbeat.verbs.loading import in_periods, judged_apart
 from offbeat.verbs.options import CheckOptions
@@ -68,13 +69,16 @@ def _checked(options: CheckOptions, dataset: Dataset) -> Findings:
     checked = asked.filter("is_judged").select(pl.col("first").max().over("step").min(), pl.max("last")).row(0)
     is_gone = (pl.col("series") >= run.series.totals) & (pl.col("kind") == "outage") & (pl.col("steps") > RETIRED_AFTER)
     unjudged = asked.filter(is_judged=False).partition_by("metric")
+    span = dataset.clock.span_text(*checked)
     remarks = [
-        Remark(f"checked {dataset.clock.span_text(*checked)}, with a baseline from earlier periods only"),
+        Remark(f"checked {span}, with a baseline from earlier periods only", brief=f"{span} as the newest"),
         *findings.remarks,
         *(Remark(_NOT_JUDGED, part["metric"][0], part["series"].to_numpy()) for part in unjudged),
         retired(totals.filter(is_asked=False)["series"].n_unique() + findings.incidents.filter(is_gone).height),
     ]
-    return replace(findings, incidents=findings.incidents.filter(~is_gone), remarks=remarks, checked=checked)
+    return filtered(
+        replace(findings, incidents=findings.incidents.filter(~is_gone), remarks=remarks, checked=checked), options
+    )
 
 
 def _newest(last: int, block: SeriesBlock) -> SeriesBlock:

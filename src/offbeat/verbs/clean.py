@@ -27,18 +27,28 @@ _TARGETS = {"expected": pl.col("expected"), "clip": pl.col("value").clip("lower"
 
 def cleaned(sources: Sequence[Ranked], options: CleanOptions, as_written: bool) -> list[Any]:
     """Each source's table. With `as_written`, the labels of a file stay its text."""
-    chosen = _chosen(sum(source.incidents.height for source in sources), options)
+    counts = {
+        name: sum(getattr(source, table).height for source in sources)
+        for name, table in (("id", "incidents"), ("story", "stories"))
+    }
+    chosen = _chosen(counts, options)
     return [_cleaned(source, source.incidents.filter(chosen), options.how, as_written) for source in sources]
 
 
-def _chosen(count: int, options: CleanOptions) -> pl.Expr:
-    chosen = pl.col("event").is_null()
-    if options.ids is not None:
-        wanted = list(options.ids) if isinstance(options.ids, Iterable) else [options.ids]
+def _chosen(counts: dict[str, int], options: CleanOptions) -> pl.Expr:
+    named = []
+    for column, given, subject in (
+        ("id", options.ids, "incident has the id"),
+        ("story", options.stories, "story has the number"),
+    ):
+        if given is None:
+            continue
+        wanted, count = list(given) if isinstance(given, Iterable) else [given], counts[column]
         if unknown := [one for one in wanted if not (isinstance(one, Integral) and 1 <= int(one) <= count)]:
             known = f"they run from 1 to {count}" if count else "the scan found none"
-            raise InputError(f"No incident has the id {unknown[0]!r}: {known}.")
-        chosen = pl.col("id").is_in([int(one) for one in wanted])
+            raise InputError(f"No {subject} {unknown[0]!r}: {known}.")
+        named.append(pl.col(column).is_in([int(one) for one in wanted]))
+    chosen = pl.any_horizontal(named) if named else pl.col("event").is_null()
     return (
         chosen & pl.col("kind").is_in(GLITCHES) & (options.severity is None or pl.col("severity") == options.severity)
     )

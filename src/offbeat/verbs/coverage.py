@@ -27,18 +27,16 @@ def coverage(fit: FittedModel, dataset: Dataset) -> tuple[pl.DataFrame, list[Rem
     observed = ~np.isnan(block.values)
     missing, weekends = _missing(block, observed)
     found = {TOO_SHORT: ~fit.judged, NO_WEEKENDS: weekends}
+    routine = {}
     if dataset.time is None and not any(used.any() for used in fit.seasons.values()):
         found[NO_TIME] = fit.judged
     elif timeline.step.size == 0:
         found[IRREGULAR] = fit.judged
-    elif timeline.step.name:
-        found[
-            f"one period is {timeline.step.name if timeline.step.name[0].isdigit() else '1 ' + timeline.step.name}"
-        ] = fit.judged
-    found |= {
-        f"the baseline allows for a {season.replace('period', 'repeating')} pattern": used
-        for season, used in fit.seasons.items()
-    }
+    elif step := timeline.step.name:
+        routine[f"one period is {step if step[0].isdigit() else '1 ' + step}", ""] = fit.judged
+    for season, used in fit.seasons.items():
+        pattern = f"a {season.replace('period', 'repeating')} pattern"
+        routine[f"the baseline allows for {pattern}", pattern] = used
     short = f"with fewer than {SHORT_HISTORY} values the history is short, so only large changes stand out"
     found[short] = fit.judged & (observed.sum(axis=1) < SHORT_HISTORY)
     lines, (first, last) = np.arange(len(observed)), (column[:, 0] for column in extent(block.judge))
@@ -53,6 +51,7 @@ def coverage(fit: FittedModel, dataset: Dataset) -> tuple[pl.DataFrame, list[Rem
     }
     series = pl.DataFrame(facts).with_columns(metric=pl.lit(name), step=pl.lit(timeline.step.size, pl.Int64))
     remarks = [Remark(text, name, timeline.series[which]) for text, which in found.items()]
+    remarks += [Remark(text, name, timeline.series[which], brief=brief) for (text, brief), which in routine.items()]
     noun = "date" if timeline.clock.column.dtype == pl.Date else "period" if dataset.time else "position"
     spans = (
         _spans(block, missing & (fit.incident < 0), noun, MISSING),

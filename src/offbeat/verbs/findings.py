@@ -1,6 +1,6 @@
 """What a run found in one dataset, before it is dressed as a result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -38,6 +38,9 @@ class Findings:
     remarks: list[Remark]
     checked: tuple[int, int] | None = None
     """For a check, the ticks of the first and the last period judged."""
+    passed_over: pl.DataFrame | None = None
+    """The incidents that the filters among `options` left out."""
+    options: Options = field(default_factory=Options)
 
     def points(self, metric: Metric, series: Integers) -> pl.DataFrame:
         """Some series' points. They are worked out again on request: kept, they would fill memory."""
@@ -97,8 +100,13 @@ def _traced(findings: Findings, segments: SegmentSeries) -> Findings:
     examples = dict(zip(names, tree.shares[new], strict=True))
     remarks = [
         *findings.remarks,
-        Remark("judged, with an absent row as a zero", noun="segment", count=segments.count - segments.totals),
-        Remark("judged only within larger ones", noun="very small segment", count=tree.skipped),
+        Remark(
+            "judged, with an absent row as a zero",
+            noun="segment",
+            count=segments.count - segments.totals,
+            brief="absent rows as zeros",
+        ),
+        Remark("judged only within larger ones", noun="very small segment", count=tree.skipped, brief=""),
         Remark("new ({}), and not flagged for appearing", noun="segment", count=len(new), examples=examples),
     ]
     return Findings(findings.run, pl.concat(series), pl.concat(incidents), pl.concat(echoes), remarks)

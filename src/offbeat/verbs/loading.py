@@ -21,6 +21,7 @@ from offbeat.data.subtotals import without_subtotals
 from offbeat.data.top_rows import with_cutoffs
 from offbeat.data.unstacking import unstacked
 from offbeat.errors import InputError
+from offbeat.notes import Routine
 from offbeat.reading import Reading, is_source, listing, read_apart, read_file, type_frame
 from offbeat.verbs.apart import Sources
 from offbeat.verbs.options import Options, ReadOptions, TableOptions
@@ -126,8 +127,16 @@ def in_periods(dataset: Dataset, options: Options) -> Dataset:
 
 
 def _on_weights(dataset: Dataset) -> list[str]:
-    rates = (f"{m.title!r} is judged as a rate, given how large {m.per!r} is." for m in dataset.metrics if m.top)
-    means = (f"{m.name!r} is an average, weighted by {m.per!r}." for m in dataset.metrics if m.per and not m.top)
+    rates = (
+        Routine(f"{m.title!r} is judged as a rate, given how large {m.per!r} is.", f"{m.name} per {m.per}")
+        for m in dataset.metrics
+        if m.top
+    )
+    means = (
+        Routine(f"{m.name!r} is an average, weighted by {m.per!r}.", f"{m.name} weighted by {m.per}")
+        for m in dataset.metrics
+        if m.per and not m.top
+    )
     return [*rates, *means]
 
 

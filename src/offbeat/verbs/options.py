@@ -37,6 +37,15 @@ def _positive(name: str, given: Any) -> float:
     return float(given)
 
 
+def _size(name: str, given: Any) -> float:
+    return 0.0 if given == 0 else _positive(name, given)
+
+
+def _since(name: str, given: Any) -> date | int:
+    """A date or, for data with none, a period's number."""
+    return int(given) if isinstance(given, Integral) or str(given).isdigit() else spans.moment(name, given)
+
+
 def _one_of(*choices: str) -> Check:
     def check(name: str, given: Any) -> str:
         if given not in choices:
@@ -146,6 +155,15 @@ class Options(TableOptions):
     false_alarms: float = option(
         "false incidents to put up with in a clean year", "N", _positive, FALSE_ALARMS, type=float
     )
+    since: Any = option("keep only incidents that reach past this date", "DATE", _since)
+    direction: Literal["down", "up"] | None = option(
+        "keep only those that go down, or up", "WAY", _one_of("down", "up")
+    )
+    min_change: float | None = option("keep only those at least this large: 0.3 is 30%", "N", _size, type=float)
+    min_impact: float | None = option("keep only those that gain or lose at least this much", "N", _size, type=float)
+    severity: Literal["major", "minor"] | None = option(
+        "keep only those that are major, or minor", "GRADE", _one_of("major", "minor")
+    )
     as_of: date | str | None = option("take this date or time as now, and ignore later rows", "DATE", spans.moment)
     delay: timedelta | str | float | None = option(
         "how long data takes to settle, as in 2d; newer periods are incomplete", "AGE", spans.duration
@@ -189,7 +207,12 @@ class CleanOptions(Checked):
         _one_of("expected", "clip", "drop"),
         "expected",
     )
-    ids: int | Iterable[int] | None = option("only these incidents, as in 1,4", "IDS", several=True, type=int)
+    ids: int | Iterable[int] | None = option(
+        "only the incidents with these ids in the table of incidents", "IDS", several=True, type=int
+    )
     severity: Literal["major", "minor"] | None = option(
-        "only incidents that are major, or minor", "GRADE", _one_of("major", "minor")
+        "keep only those that are major, or minor", "GRADE", _one_of("major", "minor")
+    )
+    stories: int | Iterable[int] | None = option(
+        "only these stories, by the numbers that a scan prints, as in 1,4", "NUMBERS", several=True, type=int
     )

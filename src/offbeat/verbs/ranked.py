@@ -1,7 +1,9 @@
 """One source's findings as the tables of a scan: its incidents ranked and numbered, and its series named."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,8 +12,11 @@ from offbeat.data.clock import DAY, Step
 from offbeat.data.dataset import result_names
 from offbeat.data.groups import key_ranks
 from offbeat.report.views import ScanView
+from offbeat.verbs.filters import large_enough
 from offbeat.verbs.findings import Findings
 from offbeat.verbs.result import titled
+from offbeat.verbs.slow_changes import TRENDS, trends_of
+from offbeat.verbs.stories import STORIES, gathered, summed
 
 INCIDENTS = (
     "metric",
@@ -26,6 +31,7 @@ INCIDENTS = (
     "score",
     "severity",
     "event",
+    "story",
 )
 POINTS = ("time", "metric", "row", "value", "expected", "lower", "upper", "score", "flagged", "incident")
 COMPONENTS = ("time", "metric", "trend", "season", "remainder")
@@ -33,11 +39,12 @@ _DRAWN = tuple(dict.fromkeys(POINTS + COMPONENTS))
 
 
 class Ranked:
-    def __init__(self, findings: Findings, first_id: int) -> None:
+    def __init__(self, findings: Findings, first_id: int, first_story: int) -> None:
         self.findings, self.table, self._first_id = findings, findings.run.dataset, first_id
+        self._first_story = first_story
         self._key_order = key_ranks(findings.run.series.keys)
         keys = self.table.by + self.table.segments
-        names = result_names(keys + self.table.labels, ("id", "n", *INCIDENTS, *POINTS, *COMPONENTS))
+        names = result_names(keys + self.table.labels, ("id", "n", *INCIDENTS, *POINTS, *COMPONENTS, *STORIES, *TRENDS))
         self._keys, self._labels = names[: len(keys)], names[len(keys) :]
 
     @cached_property
@@ -51,7 +58,47 @@ class Ranked:
             place=self._key_order[self.findings.incidents["series"].to_numpy()],
         )
         ranked = found.sort(pl.col("metric").cast(pl.Enum(metrics)), -impact.abs(), "place", "mark")
+        identity = ["metric", "series", "mark"]
+        ranked = ranked.join(self._members.select(*identity, "story"), identity, "left", maintain_order="left")
         return ranked.with_columns(id=pl.int_range(pl.len()) + self._first_id)
+
+    @cached_property
+    def _members(self) -> pl.DataFrame:
+        return gathered(self.findings, self._key_order).with_columns(pl.col("story") + self._first_story)
+
+    @cached_property
+    def stories(self) -> pl.DataFrame:
+        """With their series still by number, and no words."""
+        return summed(self._members, self.findings.run.series.metrics)
+
+    def told(self, stories: pl.DataFrame) -> pl.DataFrame:
+        """Some of `stories` with their `driver` and `text`."""
+        from offbeat.report.telling import story_text
+        from offbeat.verbs.context import courses
+
+        members, beside = defaultdict(list), courses(stories, self.findings.run)
+        theirs = self._members.filter(pl.col("story").is_in(stories["story"].implode()))
+        for member in self._records(theirs, ("story", "metric", "kind", "actual", "expected", "moved")):
+            members[member["story"]].append(member)
+        view, drivers, texts = self.view(()), [], []
+        for story in self._records(stories, ("story", *STORIES[:-2], "actual", "expected", "steps")):
+            own = beside[story["story"]]
+            drivers.append(max(own, key=lambda c: c.share).metric.title if own else None)
+            texts.append(story_text(view, story, members[story["story"]], own))
+        return stories.with_columns(driver=pl.Series(drivers, dtype=pl.String), text=pl.Series(texts, dtype=pl.String))
+
+    def _records(self, found: pl.DataFrame, columns: Iterable[str]) -> list[dict[str, Any]]:
+        return titled(self.named(found, columns), self.table).to_dicts()
+
+    @cached_property
+    def trends(self) -> pl.DataFrame:
+        """A check, which is about the newest periods, has none."""
+        run, sought = self.findings.run, self.findings.checked is None and self.table.time is not None
+        found = trends_of(run, [metric for metric in run.series.metrics if metric.adds_up and sought])
+        return self.named(found.filter(large_enough(self.findings.options, pl.col("impact"), pl.col("change"))), TRENDS)
+
+    def named_stories(self, stories: pl.DataFrame) -> pl.DataFrame:
+        return self.named(stories, [name for name in STORIES if name in stories]).insert_column(0, stories["story"])
 
     @cached_property
     def points(self) -> pl.DataFrame:
@@ -124,6 +171,10 @@ class Ranked:
             labels=self._labels,
             notes=notes,
             incidents=titled(self.named_incidents, table),
+            stories=titled(self.named_stories(self.stories), table),
+            texts=lambda numbers: self.told(self.stories[numbers - self._first_story])["text"].to_list(),
+            trends=lambda: titled(self.trends, table),
+            metrics={metric.title: metric for metric in table.metrics},
             series=shown,
             points=points,
             any_judged=series["is_judged"].any(),

@@ -14,12 +14,13 @@ import polars as pl
 
 from offbeat.data.dataset import Dataset
 from offbeat.data.groups import Integers, key_ranks
+from offbeat.notes import Routine
 from offbeat.reading import listing
 
 MOST_NAMES, MOST_EXAMPLES = 3, 6
 
 _TALLY: dict[str, Any] = {
-    **dict.fromkeys(["text", "metric", "noun"], pl.String),
+    **dict.fromkeys(["text", "metric", "noun", "brief"], pl.String),
     **dict.fromkeys(["series", "among", "count"], pl.Int64),
     **dict.fromkeys(["names", "examples"], pl.List(pl.String)),
     "weights": pl.List(pl.Float64),
@@ -39,13 +40,15 @@ class Remark:
     count: int = 0
     """With a `noun`, the words start "3 dates are", and `{}` in them stands for the weightiest `examples`."""
     examples: Mapping[str, float] = field(default_factory=dict)
+    brief: str | None = None
+    """For a routine note, the few words that it shrinks to, which may be none."""
 
 
 def tally(table: Dataset, remarks: Iterable[Remark]) -> pl.DataFrame:
     alike = defaultdict(list)
     for remark in remarks:
         if len(remark.series) if remark.metric is not None else remark.count or not remark.noun:
-            alike[remark.text, remark.metric, remark.noun].append(remark)
+            alike[remark.text, remark.metric, remark.noun, remark.brief].append(remark)
     rows = []
     for key, some in alike.items():
         series = np.unique(np.concatenate([remark.series for remark in some]))
@@ -77,12 +80,13 @@ def sentences(tallied: pl.DataFrame, metrics: Sequence[str], total: int) -> list
         alike[row["text"], row["metric"], row["noun"]].append(row)
     shared = defaultdict(list)
     for (_, metric, _), rows in alike.items():
-        shared[_worded(rows), _which(rows, total)].append(metric)
+        shared[_worded(rows), _which(rows, total), rows[0]["brief"]].append(metric)
     notes = []
-    for (text, which), concerned in shared.items():
+    for (text, which, brief), concerned in shared.items():
         some = [metric for metric in metrics if metric in concerned]
         subject = " in ".join(filter(None, [listing(some, 5) if len(some) < len(metrics) else "", which]))
-        notes.append(f"For {subject}: {text}." if subject else f"{text[0].upper()}{text[1:]}.")
+        note = f"For {subject}: {text}." if subject else f"{text[0].upper()}{text[1:]}."
+        notes.append(note if brief is None else Routine(note, brief))
     return notes
 
 

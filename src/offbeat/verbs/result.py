@@ -44,16 +44,15 @@ class Result(Generic[Frame]):
         """The notes before they are put into words, for joining with those of other parts of the data."""
         return tally(*self._remarks[0])
 
-    @property
-    def tables(self) -> dict[str, pl.DataFrame]:
+    def tables(self, most: int | None = None) -> dict[str, pl.DataFrame]:
         """The short tables by name, in Polars. The first is the main one."""
-        return {name: getattr(self, f"_{name}") for name in self._TABLES}
+        return {name: getattr(self, f"_{name}") for name in self._TABLES[:most]}
 
     def to_json(self) -> str:
         """What the command prints with `--format json`: one object with the short tables and the notes."""
         from offbeat.report.export import write_json
 
-        write_json(self.tables, list(map(as_flags, self.notes)), stream := io.BytesIO())
+        write_json(self.tables(), list(map(as_flags, self.notes)), stream := io.BytesIO())
         return stream.getvalue().decode()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
@@ -12,6 +11,7 @@ from offbeat.data.clock import DAY
 from offbeat.data.dataset import Dataset
 from offbeat.report.views import ScanView
 from offbeat.verbs.apart import SOURCE, Sources, joined
+from offbeat.verbs.filters import filtered
 from offbeat.verbs.findings import Findings, find, prepare
 from offbeat.verbs.loading import in_periods, judged_apart
 from offbeat.verbs.options import CleanOptions, Options
@@ -19,6 +19,8 @@ from offbeat.verbs.ranked import COMPONENTS, INCIDENTS, POINTS, Ranked, gravity,
 from offbeat.verbs.result import Frame, Result
 from offbeat.verbs.run import known_events
 from offbeat.verbs.signatures import verb
+from offbeat.verbs.slow_changes import TRENDS
+from offbeat.verbs.stories import STORIES
 
 if TYPE_CHECKING:
     import pandas as pd  # noqa: F401
@@ -31,13 +33,19 @@ TOO_SHORT = "It has too few values to judge."
 class Scan(Result[Frame]):
     """Incidents, and the points behind them. Tables are pandas if the data was, else Polars."""
 
-    _TABLES = ("incidents",)
+    _TABLES = ("incidents", "stories", "trends")
 
     def __init__(self, findings: Sequence[Findings], sources: Sources | None = None) -> None:
         """`findings` has one item for each source that was judged."""
         findings = sorted(findings, key=gravity, reverse=True) if len(findings) > 1 else findings
-        first_ids = accumulate((each.incidents.height for each in findings), initial=1)
-        self._parts = {each.run.dataset.name: Ranked(each, next(first_ids)) for each in findings}
+        self._parts: dict[str, Ranked] = {}
+        for each in findings:
+            earlier = self._parts.values()
+            firsts = (
+                sum(part.incidents.height for part in earlier) + 1,
+                sum(part.stories.height for part in earlier) + 1,
+            )
+            self._parts[each.run.dataset.name] = Ranked(each, *firsts)
         self._sources, self._table = sources or Sources(), findings[0].run.dataset
         self._remarks = [(each.run.dataset, each.remarks) for each in findings]
 
@@ -45,6 +53,16 @@ class Scan(Result[Frame]):
     def incidents(self) -> Frame:
         """One row for each incident; within a source and a metric, the largest impact first."""
         return self._table.hand_back(self._incidents)
+
+    @cached_property
+    def stories(self) -> Frame:
+        """One row for each event, however many metrics and segments it shows in; the weightiest first."""
+        return self._table.hand_back(self._stories)
+
+    @cached_property
+    def trends(self) -> Frame:
+        """One row for each sustained slow change; within a metric, the largest loss first. Trends are not incidents."""
+        return self._table.hand_back(self._trends)
 
     @cached_property
     def points(self) -> Frame:
@@ -77,13 +95,14 @@ class Scan(Result[Frame]):
         how: Literal["expected", "clip", "drop"] = "expected",
         ids: int | Iterable[int] | None = None,
         severity: Literal["major", "minor"] | None = None,
+        stories: int | Iterable[int] | None = None,
     ) -> Any:
         """Your table with its spikes, drops and outages set to the expected value, clipped to the band, or dropped.
 
-        `ids` and `severity` pick incidents. Shifts are real and stay; so do known events, unless `ids` names them.
+        `ids`, `stories` and `severity` pick incidents. Shifts are real and stay; so do known events, unless named.
         Ratios and running totals are worked out again, and the values as they were go to `<column>_original`.
         """
-        return self._cleaned(CleanOptions(how, ids, severity), as_written=False)
+        return self._cleaned(CleanOptions(how, ids, severity, stories), as_written=False)
 
     def _cleaned(self, options: CleanOptions, as_written: bool) -> Any:
         from offbeat.verbs.clean import cleaned
@@ -94,7 +113,16 @@ class Scan(Result[Frame]):
     @cached_property
     def _incidents(self) -> pl.DataFrame:
         found = self._sources.stacked({name: part.named_incidents for name, part in self._parts.items()}, INCIDENTS)
-        return _led_by_id(found)
+        return _led_by("id", found)
+
+    @cached_property
+    def _stories(self) -> pl.DataFrame:
+        tables = {name: part.named_stories(part.told(part.stories)) for name, part in self._parts.items()}
+        return _led_by("story", self._sources.stacked(tables, STORIES))
+
+    @cached_property
+    def _trends(self) -> pl.DataFrame:
+        return self._sources.stacked({name: part.trends for name, part in self._parts.items()}, TRENDS)
 
     def _of_points(self, columns: Sequence[str]) -> pl.DataFrame:
         tables = {name: part.named(part.points, columns) for name, part in self._parts.items()}
@@ -107,7 +135,7 @@ class Scan(Result[Frame]):
         dated = {name: period for name, period in newest.items() if self._parts[name].table.clock.is_dated}
         latest = max((stop for *_, stop in dated.values()), default=0)
         stale = {name for name, (_, start, stop) in dated.items() if latest - stop >= max(stop - start, STALE_AFTER)}
-        refused, counts = self.refused, {n: part.incidents["event"].null_count() for n, part in self._parts.items()}
+        refused, counts = self.refused, {n: part.stories["event"].null_count() for n, part in self._parts.items()}
         names = sorted(
             {**counts, **refused},
             key=lambda n: (not counts.get(n), n not in refused, not counts.get(n) and n not in stale),
@@ -130,7 +158,7 @@ class Scan(Result[Frame]):
         drawn = {name: view for name, view in parts.items() if self._parts[name].table.clock.is_dated} or parts
         stacked = self._sources.stacked
         series = stacked({name: view.series for name, view in drawn.items()}, ("metric", "n"))
-        incidents = _led_by_id(stacked({name: view.incidents for name, view in drawn.items()}, INCIDENTS))
+        incidents = _led_by("id", stacked({name: view.incidents for name, view in drawn.items()}, INCIDENTS))
         shared = self._sources.shared(parts, drawn, self.notes)
         # Empty tables bring in every source's keys, and its type of time.
         blanks = {
@@ -144,8 +172,17 @@ class Scan(Result[Frame]):
             found = {name: drawn[name].points(drawn[name].series[rows["row"]]) for (name,), rows in picked.items()}
             return stacked(blanks | found)
 
+        stories = _led_by("story", stacked({name: view.stories for name, view in drawn.items()}, STORIES))
+
+        def texts(numbers: pl.Series) -> list[str]:
+            sources = dict(stories.select("story", SOURCE).rows())
+            return [f"{sources[n]}: {drawn[sources[n]].texts(pl.Series([n]))[0]}" for n in numbers]
+
         return ScanView(
             **shared,
+            stories=stories,
+            texts=texts,
+            trends=lambda: stacked({name: view.trends() for name, view in drawn.items()}, TRENDS),
             sources=self._overview,
             incidents=incidents,
             series=series,
@@ -154,8 +191,8 @@ class Scan(Result[Frame]):
         )
 
 
-def _led_by_id(incidents: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame({"id": incidents["id"]} | incidents.to_dict())
+def _led_by(number: str, table: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({number: table[number]} | table.to_dict())
 
 
 @verb(Options, Scan["pd.DataFrame"], Scan[pl.DataFrame])
@@ -180,4 +217,4 @@ def scan(data: Any, options: Options) -> Scan[Any]:
 
 def _scanned(options: Options, dataset: Dataset) -> Findings:
     dataset = in_periods(dataset, options)
-    return find(prepare(dataset, options, known_events(dataset, options)))
+    return filtered(find(prepare(dataset, options, known_events(dataset, options))), options)

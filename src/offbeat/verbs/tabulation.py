@@ -32,6 +32,10 @@ def incident_rows(model: FittedModel, calendar: Calendar, *more: pl.Series) -> p
         kind=pl.Series(KINDS).gather(found.kind),
         start=timeline.times(found.series, found.start),
         end=timeline.times(found.series, found.end),
+        first=found.start.astype(np.int64),
+        last=found.end.astype(np.int64),
+        ramp=found.ramp.astype(np.int64),
+        stop=timeline.ticks(found.series, found.end + 1),
         row=timeline.rows[found.series, found.start],
         is_holiday=events >= calendar.own,
     )

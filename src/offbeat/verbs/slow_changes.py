@@ -1,0 +1,78 @@
+"""The trends of a run's series, as a table. Among segments each is kept once, where it happens."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from offbeat import parallel
+from offbeat.data.groups import Integers
+from offbeat.data.metrics import Metric
+from offbeat.data.segments import SegmentSeries
+from offbeat.methods.arrays import Floats
+from offbeat.model.attribution import Changes, attribute
+from offbeat.model.trends import LEAST_CHANGE, Months, find_trends, months_of
+from offbeat.verbs.run import Run
+
+TRENDS = ("metric", "start", "per_month", "change", "impact")
+
+
+def trends_of(run: Run, metrics: list[Metric]) -> pl.DataFrame:
+    """The columns of `TRENDS` for numbered `series`; within a metric, the largest loss first."""
+    numbers = dict.fromkeys([*TRENDS[2:], "level"], pl.Float64)
+    schema: dict[str, Any] = {"series": pl.Int64, "start": run.dataset.clock.times(np.empty(0, int)).dtype, **numbers}
+    found = [pl.DataFrame(schema=schema).with_columns(metric=pl.lit(""))]
+    for metric in metrics:
+        with parallel.using(run.threads):
+            rows = pl.concat([found[0].drop("metric"), *_of_metric(run, metric)])
+        if isinstance(run.series, SegmentSeries):
+            rows = _traced(rows, run.series, metric)
+        found.append(rows.with_columns(metric=pl.lit(metric.name)).sort("impact", "series"))
+    return pl.concat(found)
+
+
+def _of_metric(run: Run, metric: Metric) -> list[pl.DataFrame]:
+    series, totals = run.series, None
+    if isinstance(series, SegmentSeries):
+        months = [
+            months_of(block)
+            for batch in series.batches(np.arange(series.totals))
+            for block in run.blocks(batch, [metric])
+        ]
+        totals = np.concatenate([some.levels for some in months if some]) if all(months) else None
+
+    def reference(nodes: Integers, months: Months) -> Floats:
+        if totals is None or not isinstance(series, SegmentSeries) or nodes[0] < series.totals:
+            return np.ones_like(months.levels)
+        return totals[series.tree.sites[nodes]]
+
+    def work(batch: Integers) -> list[pl.DataFrame]:
+        tables = []
+        for block in run.blocks(batch, [metric]):
+            if months := months_of(block):
+                nodes = block.timeline.series
+                found = find_trends(months.levels, reference(nodes, months), months.periods)
+                # The level of a month is that at its middle.
+                first = months.last[found.row] - found.months * months.periods - months.periods // 2
+                columns = {
+                    "series": nodes[found.row].astype(np.int64),
+                    "start": block.timeline.times(found.row, first),
+                    "per_month": np.expm1(found.slope * months.per_calendar_month),
+                    "change": np.expm1(found.slope * found.months),
+                    "impact": found.impact * months.periods,
+                    "level": months.levels[found.row, -1],
+                }
+                tables.append(pl.DataFrame(columns))
+        return tables
+
+    return [table for some in parallel.run(work, series.batches(np.arange(series.count))) for table in some]
+
+
+def _traced(rows: pl.DataFrame, segments: SegmentSeries, metric: Metric) -> pl.DataFrame:
+    """The totals' trends, and those of the segments that no other segment's accounts for."""
+    totals, rows = rows.filter(pl.col("series") < segments.totals), rows.filter(pl.col("series") >= segments.totals)
+    nodes, level = rows["series"].to_numpy(), rows["level"].to_numpy()
+    without = level / (1 + rows["change"].to_numpy())
+    band, start = LEAST_CHANGE / 2 * np.minimum(without, level), 0 * nodes
+    changes = Changes(nodes, start, start + 1, start > 0, level, without, band, band)
+    return pl.concat([totals, rows[attribute(changes, segments.tree, segments.volumes(metric)).causes]])
