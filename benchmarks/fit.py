@@ -33,7 +33,7 @@ MEANINGS = {
     "LEVEL": "The next level, from the moves of `autoregression.terms`. The mean of each series' own weights.",
     "SPREAD": "The logarithm of the next error's scale, from `Forecast.evidence`. Laplace maximum likelihood.",
     "OUTLOOK": "The level of the month ahead, from `Outlook.evidence`. Least absolute deviations.",
-    "RANGE": "The 2.5% and 97.5% quantiles of a month's error, in units of `Total.deviation`.",
+    "RANGE": "The 2.5% and 97.5% quantiles of a month's error, in units of `Outlook.backtest`.",
     "SHIFT": "The log odds that a candidate is a planted shift and not a series' own wandering. Logistic regression.",
 }
 
@@ -105,12 +105,16 @@ def fit_spread(some):
 
 
 def _months(some):
-    """The logarithm of each month's actual over its expected, its deviation, and the evidence."""
+    """The logarithm of each month's actual over its expected, its backtest's deviation, and the evidence."""
     found = []
     for model in some.fits(some.values, ahead=outlook.AHEAD):
         total = model.total(model.block.judge)
         error = np.log(total.actual / np.maximum(total.expected, 1))
-        found.append(np.column_stack([error, total.deviation, model.stages.ahead.outlook.evidence]))
+        found.append(
+            np.column_stack(
+                [error, model.stages.ahead.outlook.backtest(outlook.AHEAD)[:, 0], model.stages.ahead.outlook.evidence]
+            )
+        )
     found = np.concatenate(found)
     return found[:, 0], found[:, 1], found[:, 2:]
 

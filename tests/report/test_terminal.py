@@ -84,8 +84,8 @@ def test_quiet_results_say_so():
 @pytest.mark.parametrize(
     ("falling", "verdict"),
     [
-        ("b", r"b \S+ \S+ -\S+ \d+% Left over .* b accounts for .* of the fall in visits\.$"),
-        ("abcd", r"The fall in visits is site-wide\.$"),
+        ("b", r"b \S+ \S+ -\S+ \d+% Left over .* b accounts for .* of the fall\.$"),
+        ("abcd", r"Visits fell \d+%. The fall is site-wide\.$"),
         ("", r"The change in visits is within the usual noise\.$"),
     ],
 )

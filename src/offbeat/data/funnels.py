@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from offbeat.data.dataset import Dataset
 from offbeat.data.metrics import Metric
-from offbeat.data.vocabulary import FUNNEL, funnel_stage
+from offbeat.data.vocabulary import FUNNEL, funnel_stage, hints_at_average
 
 Funnel = tuple[str, ...]
 """Columns, each of which comes of the one before. The last is the first times the ratios between them."""
@@ -25,6 +26,14 @@ class Factor(NamedTuple):
 
 def factors(funnel: Funnel) -> list[Factor]:
     return [Factor(funnel[0]), *(Factor(top, per) for per, top in pairwise(funnel))]
+
+
+def columns_of(dataset: Dataset) -> list[Metric]:
+    """The metrics, and those stages of a funnel that the table holds but were not asked about."""
+    taken = {dataset.time, *dataset.by, *dataset.segments, *(metric.name for metric in dataset.metrics)}
+    spare = [name for name, dtype in dataset.frame.schema.items() if dtype.is_numeric() and name not in taken]
+    stages = [name for name in spare if funnel_stage(name) >= 0 and not hints_at_average(name) and not dataset.cutoffs]
+    return [*dataset.metrics, *map(Metric, stages)]
 
 
 def funnel_to(metric: Metric, columns: Sequence[Metric]) -> Funnel:

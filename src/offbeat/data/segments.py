@@ -36,12 +36,15 @@ class Sums(NamedTuple):
 class SegmentSeries:
     """The totals and their segments, numbered as the nodes of a `SegmentTree`. An absent row is a zero."""
 
-    def __init__(self, dataset: Dataset, least: float = LEAST_SHARE) -> None:
-        """Segments with under the share `least` of their total are judged only as parts of larger ones."""
-        self.metrics, self.dataset = dataset.metrics, dataset
+    def __init__(self, dataset: Dataset, least: float = LEAST_SHARE, counted: Mask | bool = True) -> None:
+        """Segments with under the share `least` of their total are judged only as parts of larger ones.
+
+        Rows that are not `counted` add nothing to any sum.
+        """
+        self.metrics, self.dataset, self._counted = dataset.metrics, dataset, counted
         self.timeline, self._cell_of_row = _timeline(dataset)
         self._present, self._extents = self._coverage()
-        width, sizes = self.timeline.rows.shape[1], [_sizes(dataset, metric) for metric in self.metrics]
+        width, sizes = self.timeline.rows.shape[1], [_sizes(dataset, metric) * counted for metric in self.metrics]
         self.tree = segment_tree(dataset, sizes, MOST_CELLS // width, least)
         self.keys, self.count, self.totals = self.tree.keys, len(self.tree.cuts), self.tree.totals
         self._standing = dataset.cutoffs and dataset.cutoffs.standing(self._added)
@@ -80,7 +83,7 @@ class SegmentSeries:
         """
         if metric in self._sums:
             return self._sums[metric]
-        (tops, weights), tree = self.dataset.amounts(metric), self.tree
+        (tops, weights), tree = self._amounts(metric), self.tree
         sums = self._distinct(metric) if metric.counts_distinct else self._summed(np.where(np.isfinite(tops), tops, 0))
         bases = None if weights is None else self._summed(weights)
         absent = self._emptied(metric, tops, sums, bases)
@@ -99,6 +102,26 @@ class SegmentSeries:
         absent[: tree.totals] |= ~self._present
         absent[:, 0] &= not metric.is_cumulative
         return self._sums.setdefault(metric, Sums(sums, bases, absent))
+
+    def _amounts(self, metric: Metric) -> tuple[Floats, Floats | None]:
+        tops, weights = self.dataset.amounts(metric)
+        if self._counted is True:
+            return tops, weights
+        return np.where(self._counted, tops, 0), None if weights is None else np.where(self._counted, weights, 0)
+
+    def leaf_sums(self, metric: Metric, periods: Floats | Mask) -> tuple[Floats, Floats | None]:
+        """Each leaf's amounts, or numerators and denominators. `periods` gives each total's periods a weight."""
+        leaves, size = self.tree.leaf_of_row, self.tree.members.shape[1]
+        rows = np.flatnonzero((periods.sum(axis=0) > 0)[self._cell_of_row])
+        weight = periods[self.tree.members[0][leaves[rows]], self._cell_of_row[rows]]
+        tops, weights = (
+            None
+            if part is None
+            else np.bincount(leaves[rows], np.nan_to_num(part[rows], posinf=0, neginf=0) * weight, size) * 1.0
+            for part in self._amounts(metric)
+        )
+        assert tops is not None
+        return tops, weights
 
     def _summed(self, amounts: Floats, rows: Mask | slice = slice(None)) -> Floats:
         """Amounts for some rows, added up by segment and period."""

@@ -39,6 +39,8 @@ class SegmentTree:
     """Each node's site, which is also the node of its total."""
     shares: Floats
     """Each node's share of its site."""
+    depths: Integers
+    """The number of dimensions by which each node is narrowed."""
     is_value: Mask
     """Whether a node is one value of one dimension, such as a single page."""
     is_page: Mask
@@ -122,6 +124,9 @@ def segment_tree(table: Dataset, sizes: list[Floats], most: int, least: float = 
         cuts=cuts,
         sites=nodes["site"].to_numpy(),
         shares=nodes["share"].to_numpy(),
+        depths=sum(
+            (nodes[f"label{i}"].is_not_null().to_numpy() for i in range(len(dimensions))), np.zeros(len(cuts), int)
+        ),
         is_value=nodes["is_value"].to_numpy(),
         is_page=nodes["is_page"].to_numpy(),
         families=nodes.select(

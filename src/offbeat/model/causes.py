@@ -1,160 +1,136 @@
-"""One metric's gap over a window, split among the segments that account for it."""
+"""Which segments account for a gap between actual and expected.
 
-from typing import NamedTuple
+The finest segments, the leaves, each have an actual and an expected amount, so every segment's figures add up. Of the
+segments that differ from the rest of their site by more than their usual noise, the first cause is the one whose change
+is largest and most concentrated. Its leaves are set aside, and the search goes on among the others.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
+from scipy import special
 
-from offbeat.data.dataset import rate
-from offbeat.data.metrics import Metric
+from offbeat.data.groups import Integers
 from offbeat.data.tree import SegmentTree
-from offbeat.methods.arrays import Floats, Integers
-from offbeat.model.attribution import Changes, attribute
-from offbeat.model.fitted import FittedModel
-from offbeat.model.incidents import NEARLY_NOTHING
+from offbeat.methods.arrays import Floats, quietly
 
-LEAST_PART = 0.025
-"""A cause that moves less than this share of the gap, or of what the largest cause moves, is left over."""
 MOST_CAUSES = 10
+QUESTIONS = 365
+"""False alarms are counted over this many questions, as they are over the days of a year."""
+BEND = 0.3
+"""A segment's weight grows with its move in logarithms up to about this size, and beyond it with the root of that."""
+PER_DIMENSION = 0.995
+"""Each dimension that a segment is narrowed by leaves it this share of its weight, so the plainer name wins a tie."""
+STANDS_OUT = 0.7
+"""In logarithms, a cause has moved twice as far as the rest of its site, or further than that by this much."""
+LEAST_OF_GAP, LEAST_OF_TOTAL = 0.025, 0.005
+"""A cause moves at least these shares of the gap, or of what the first cause moved, and of the expected total."""
+LEAST_UNTRIED = 0.25
+"""The first of those shares for a segment whose usual noise is not known."""
+FROM_NOTHING = 200
+"""What comes from nothing counts as having grown this many times."""
+USUAL_SCATTER = 0.08
+"""With no history to go by, the logarithm of a large segment's share is taken to have this standard deviation."""
+MEDIAN_SQUARE = 0.455
+"""The median of the square of a standard normal variable."""
+FEWEST_RAKED = 20
+"""A segment's own forecast counts for half where so many events are expected of it."""
 
 
-class Sums(NamedTuple):
-    """Each node's sums over the window, on its ordinary periods (column 0) and those of known events (column 1)."""
-
+@dataclass(frozen=True)
+class Leaves:
     actual: Floats
     expected: Floats
-    below: Floats
-    above: Floats
-    mass: Floats
-    """The denominators of a rate; otherwise the number of periods."""
+    deviation: Floats
+    """For each node, the standard deviation of the logarithm of its share of the total; NaN if that is not known."""
 
 
-def causes_of(
-    tree: SegmentTree,
-    metric: Metric,
-    sums: Sums,
-    bases: Sums | None,
-    volumes: Floats,
-    event: str | None,
-    is_holiday: bool,
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The causes and the totals, with a `node` in place of labels. `bases` are the sums of a rate's denominator."""
-    totals = np.arange(tree.totals)
-    mixed = pl.DataFrame(schema={"node": pl.Int64, "known": pl.Boolean, "mix": pl.Float64})
-    expected = sums.expected[totals].sum(axis=1)
-    if bases:
-        sums, mixed, expected = _mix(tree, bases, sums, volumes)
-    moved = _moved(tree, sums, volumes).rename({"impact": "within"})
+@quietly
+def raked(tree: SegmentTree, leaves: Floats, nodes: Floats) -> Floats:
+    """Leaves scaled to add up to what is expected of each node, or NaN (Deming and Stephan, 1940).
 
-    causes = moved.join(mixed, ["node", "known"], "full", coalesce=True).fill_null(0)
-    nodes, known, within, mix = (causes[name].to_numpy() for name in ("node", "known", "within", "mix"))
-    sites = tree.sites[nodes]
-    mass = np.ones(len(tree.cuts)) if metric.adds_up else sums.mass.sum(axis=1)
-    actual = rate(sums.actual.sum(axis=1), mass)
-    gaps = actual[totals] - rate(expected, mass[totals])
-    own = np.where(known & metric.adds_up, sums.actual[nodes, 1], actual[nodes])
-    # A holiday is no reason for one page to stand out, or for nearly nothing to be left.
-    is_outage = sums.actual[nodes, 1] < NEARLY_NOTHING * sums.expected[nodes, 1]
-    is_excused = known & ~(is_holiday & (tree.is_page[nodes] | is_outage))
-    impact = rate(within + mix, mass[sites])
-    figures = {"actual": own, "expected": own - rate(within, mass[nodes]), "impact": impact}
-    figures |= {"share": impact / np.where(gaps == 0, np.nan, gaps)[sites]}
-    figures |= {name: rate(part, mass[sites] * bool(metric.per)) for name, part in (("mix", mix), ("within", within))}
-    causes = pl.DataFrame({"node": nodes, "site": sites, **figures}, nan_to_null=True).with_columns(
-        metric=pl.lit(metric.name), event=pl.when(pl.Series(is_excused)).then(pl.lit(event, pl.String))
-    )
-    size = pl.col("impact").abs()
-    is_large = size >= LEAST_PART * pl.max_horizontal(size.max().over("site"), pl.Series(np.abs(gaps[sites])))
-    causes = causes.filter(is_large).sort("site", -size, "node")
-    causes = causes.filter(pl.int_range(pl.len()).over("site") < MOST_CAUSES)
-    summary = pl.DataFrame(
-        {"node": totals, "actual": actual[totals], "expected": actual[totals] - gaps, "impact": gaps}
-    )
-    has_data = sums.mass[totals].sum(axis=1) > 0
-    return causes, _totals(summary.filter(has_data), causes, metric)
-
-
-def sums_of(model: FittedModel) -> Floats:
-    """The fields of `Sums` for one block."""
-    block = model.block
-    known = np.zeros(block.values.shape, bool) if block.events is None else block.events >= 0
-    out = []
-    for periods in (block.judge & ~known, block.judge & known):
-        t = model.total(periods)
-        out.append(
-            [
-                t.actual,
-                t.expected,
-                (t.expected - t.origin) * -np.expm1(-3 * t.deviation),
-                (t.expected - t.origin) * np.expm1(3 * t.deviation),
-                t.mass,
-            ]
-        )
-    return np.nan_to_num(np.stack(out, axis=2))
-
-
-def _moved(tree: SegmentTree, sums: Sums, volumes: Floats) -> pl.DataFrame:
-    """The segments that moved, and by how much: first on ordinary periods, then what known events add to that."""
-    nodes = np.arange(len(sums.actual))
-
-    def changes(which: Integers, actual: Floats, expected: Floats, below: Floats, above: Floats) -> Changes:
-        start = np.zeros(len(which), int)
-        return Changes(which, start, start + 1, start > 0, actual, expected, below, above)
-
-    most = 2 * MOST_CAUSES * tree.totals
-    ordinary = attribute(changes(nodes, *(block[:, 0] for block in sums[:4])), tree, volumes, most=most)
-    first = np.array(ordinary.causes, int)
-    impacts = (sums.actual[:, 0] - ordinary.expected)[first]
-    # What moved on the ordinary periods presumably went on during the event, and is not the event's doing.
-    carried = impacts * np.nan_to_num(rate(sums.expected[first, 1], sums.expected[first, 0]))
-    again = np.concatenate([first, nodes])
-    both = changes(again, *(block[again, 1] for block in sums[:4]))
-    both.actual[: len(first)] = both.expected[: len(first)] + carried
-    special = attribute(both, tree, volumes, given=len(first), most=len(first) + most)
-    second = np.array(special.causes, int)
-    return pl.DataFrame(
-        {
-            "node": np.concatenate([first, both.node[second]]),
-            "known": np.arange(len(first) + len(second)) >= len(first),
-            "impact": np.concatenate([impacts + carried, (both.actual - special.expected)[second]]),
-        }
-    )
-
-
-def _mix(tree: SegmentTree, bases: Sums, sums: Sums, volumes: Floats) -> tuple[Sums, pl.DataFrame, Floats]:
-    """Segments whose traffic moved, and what that alone does to a rate's numerator.
-
-    Also gives the sums with that effect expected, and the totals' expected numerators without it.
+    Combinations go first and single values last, so that those are met most closely.
     """
-    moved = _moved(tree, bases, volumes)
-    usual = rate(sums.expected.sum(axis=1), sums.mass.sum(axis=1))
-    usual = np.where(np.isnan(usual), usual[tree.sites], usual)
-    expected, effects = sums.expected.copy(), []
-    sizes = tree.sums(volumes, np.arange(len(volumes)))[:, 0]
-    for node, known, impact in moved.rows():
-        shared = tree.overlaps(node, volumes)
-        # A segment that lies wholly inside the one that grew sees no change in its own mix.
-        effect = np.nan_to_num(impact * shared / sizes[node] * (usual[node] - usual) * (shared < 0.999 * sizes))
-        share = np.nan_to_num(rate(sums.mass, sums.mass.sum(axis=1, keepdims=True)))
-        expected += effect[:, None] * (np.array([0, 1]) if known else share)
-        effects.append(effect[tree.sites[node]])
-    mixed = moved.select("node", "known", mix=pl.Series(effects, dtype=pl.Float64))
-    # Traffic may move a lot and the rate hardly at all: a quarter of its band is about one standard deviation.
-    noticeable = sums.above.sum(axis=1)[tree.sites[moved["node"].to_numpy()]] / 4
-    mixed = mixed.filter(np.abs(effects) > noticeable)
-    return sums._replace(expected=expected), mixed, sums.expected[: tree.totals].sum(axis=1)
+    leaves = leaves.copy()
+    firsts = np.searchsorted(tree.cuts, range(len(tree.members)))
+    for holders in tree.members[np.lexsort((np.bincount(tree.cuts), -tree.depths[firsts]))]:
+        sums = np.bincount(holders + 1, leaves, len(nodes) + 1)[1:]
+        trust = np.where(tree.cuts > 0, np.abs(sums) / (np.abs(sums) + FEWEST_RAKED), 1)
+        factors = np.where(
+            np.isfinite(nodes / sums) & ((nodes / sums >= 0) | (tree.cuts == 0)), 1 + trust * (nodes / sums - 1), 1
+        )
+        leaves *= np.append(factors, 1)[holders]
+    return leaves
 
 
-def _totals(summary: pl.DataFrame, causes: pl.DataFrame, metric: Metric) -> pl.DataFrame:
-    named = causes.group_by("site").agg(
-        named=pl.col("impact").sum(),
-        event=pl.when(pl.col("event").is_not_null().all()).then(pl.col("event").first()),
-        verdict=pl.when((pl.col("node") == pl.col("site")).all())
-        .then(pl.lit("site-wide"))
-        .otherwise(pl.lit("segments")),
+@quietly
+def find_causes(tree: SegmentTree, leaves: Leaves, false_alarms: Floats) -> tuple[Integers, Integers]:
+    """The nodes that are causes, and each leaf's place among them or -1. Each node has its `false_alarms`."""
+    limits = -special.ndtri(np.minimum(false_alarms / QUESTIONS, 1) / 2)
+    everything, sites = np.arange(len(leaves.actual)), tree.sites
+    # Amounts of both signs, such as profits, have no ratios. They are moved up until they have.
+    lift = 2 * np.maximum(-np.minimum(leaves.actual, leaves.expected), 0)
+    own = np.array([leaves.actual + lift, leaves.expected + lift])
+    actual, expected = left = np.array([tree.sums(amounts, everything)[:, 0] for amounts in own])
+    whole, dispersion = expected.copy(), _dispersion(*own)
+    is_part = actual + expected < (1 - 1e-6) * (actual + expected)[sites]
+    largest = np.abs(actual - expected)[: tree.totals]
+    variance = (
+        np.where(
+            np.isnan(leaves.deviation), USUAL_SCATTER, leaves.deviation / np.maximum(1 - whole / whole[sites], 1 / 10)
+        )
+        ** 2
     )
-    return summary.join(named, left_on="node", right_on="site", how="left", maintain_order="left").with_columns(
-        pl.col("verdict").fill_null("noise"),
-        metric=pl.lit(metric.name),
-        left_over=pl.col("impact") - pl.col("named").fill_null(0),
+    causes, owner = np.empty(0, int), np.full(len(everything), -1)
+    for _ in range(MOST_CAUSES):
+        actual, expected = left.clip(0)
+        rest = actual[sites] - actual, expected[sites] - expected
+        own_move, rest_move = _move(actual, expected), np.where(rest[1] > whole[sites] / 1000, _move(*rest), 0)
+        common = np.maximum(expected * np.exp(rest_move), actual / FROM_NOTHING)
+        # Square roots make counting noise even, and logarithms the rest. Each must find the move beyond its limit.
+        counting = 4 * (np.sqrt(actual) - np.sqrt(common)) ** 2 / dispersion
+        score = 1 / np.sqrt(
+            1 / counting * (np.isnan(leaves.deviation) | (expected < whole)) + variance / (own_move - rest_move) ** 2
+        )
+        is_cause = (
+            (score > limits)
+            & (np.abs(actual - expected) > np.maximum(LEAST_OF_GAP * largest[sites], LEAST_OF_TOTAL * whole[sites]))
+            & is_part
+        )
+        is_cause &= np.abs(actual - expected) > np.isnan(leaves.deviation) * LEAST_UNTRIED * largest[sites]
+        is_cause &= np.abs(own_move) - np.abs(rest_move) > np.minimum(np.abs(rest_move), STANDS_OUT) * (
+            own_move * rest_move > 0
+        )
+        weights = np.abs((actual - expected) * own_move) / np.sqrt(BEND + np.abs(own_move)) * PER_DIMENSION**tree.depths
+        best = _best_of_each_site(np.flatnonzero(is_cause), weights, sites)
+        if not len(best):
+            break
+        place = np.full(len(sites) + 1, -1)
+        place[best] = len(causes) + np.arange(len(best))
+        claims = place[tree.members[np.unique(tree.cuts[best])]].max(axis=0)
+        claimed = np.flatnonzero((claims >= 0) & (owner < 0))
+        owner[claimed], causes = claims[claimed], np.append(causes, best)
+        largest[sites[best]] = np.maximum(largest[sites[best]], np.abs(actual - expected)[best])
+        left = left - [tree.sums(amounts[claimed], claimed)[:, 0] for amounts in own]
+    return causes, owner
+
+
+def _move(actual: Floats, expected: Floats) -> Floats:
+    return np.nan_to_num(np.log(np.clip(actual / expected, 1 / FROM_NOTHING, FROM_NOTHING)))
+
+
+def _dispersion(actual: Floats, expected: Floats) -> float:
+    """How many times Poisson's variance the smaller leaves show. Whole numbers are taken to have at least that."""
+    common = expected * actual.sum() / expected.sum()
+    smaller = (common > 0) & (common <= np.median(common[common > 0] if (common > 0).any() else 0))
+    least = float((actual % 1 == 0).all())
+    return max(
+        np.median((actual - common)[smaller] ** 2 / common[smaller]) / MEDIAN_SQUARE if smaller.sum() >= 10 else 0,
+        least,
+        1e-12,
     )
+
+
+def _best_of_each_site(nodes: Integers, weights: Floats, sites: Integers) -> Integers:
+    ranked = nodes[np.argsort(-weights[nodes], stable=True)]
+    return ranked[np.unique(sites[ranked], return_index=True)[1]]

@@ -1,7 +1,6 @@
 """The fitted model, which every verb puts its questions to, and the stages that lead to it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,23 +33,12 @@ from offbeat.model.rhythm import Rhythm, rhythm_of
 from offbeat.model.scaling import Scaled, scale
 from offbeat.model.shifts import borne_out
 from offbeat.model.smoothing import Smoothed, smooth
+from offbeat.model.totals import NORMAL_LIMIT, Total, log_range
 from offbeat.model.unordered import list_band
 from offbeat.model.windows import Block, at, count, divided
 
 FEWEST_POINTS = 5
-"""A row with fewer points to learn from is not judged."""
-
-
-class Total(NamedTuple):
-    """Each series' sum over some periods. For a rate these are numerators."""
-
-    actual: Block
-    expected: Block
-    deviation: Block
-    """The standard deviation of the logarithm of `actual` over `expected`, both taken from `origin`."""
-    origin: Block
-    mass: Block
-    """The denominators of a rate; otherwise the number of periods."""
+"""A row with fewer points to learn from is not judged, unless a fit is given another number as `fewest`."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +90,7 @@ class FittedModel:
         return {name: rows[:, 0] & self.judged for name, rows in found.items()}
 
     @quietly
-    def total(self, periods: Flags) -> Total:
+    def total(self, periods: Flags, is_relative: bool = False) -> Total:
         """The sum over some held-out periods, with what was expected of it and how far off that may be."""
         assert self.stages and self.stages.ahead
         values, weights, ahead = self.block.values, self.block.weights, self.stages.ahead
@@ -114,8 +102,11 @@ class FittedModel:
         origin = self.scaled.origin[:, 0] * mass.sum(axis=1)
         shares = divided(np.nan_to_num((expected - self.scaled.origin) * mass), (usual - origin)[:, None])
         independent = np.sqrt((shares**2 * ahead.variance).sum(axis=1))
-        backtest = ahead.outlook.backtest(max(int(asked.sum(axis=1).max()), 1))[:, 0]
-        return Total(actual, usual, np.maximum(independent, backtest), origin, mass.sum(axis=1))
+        steps, freedom = max(int(asked.sum(axis=1).max()), 1), self.stages.smoothed.freedom[:, 0]
+        independent *= special.stdtrit(freedom, special.ndtr(NORMAL_LIMIT)) / NORMAL_LIMIT
+        backtest = ahead.outlook.backtest(steps)[:, 0]
+        ends = origin + (usual - origin) * np.exp(log_range(independent, backtest, steps, is_relative))
+        return Total(actual, usual, ends[0], ends[1], np.maximum(independent, backtest), mass.sum(axis=1))
 
 
 @quietly
@@ -126,6 +117,7 @@ def fit(
     *,
     ordered: bool = True,
     peers: Peers | None = None,
+    fewest: int = FEWEST_POINTS,
 ) -> FittedModel:
     """Fit every row of a block. No row's result depends on the other rows.
 
@@ -137,7 +129,7 @@ def fit(
     values = np.where(wanted if block.weights is None else wanted & (block.weights > 0), block.values, np.nan)
     tail = np.clip(false_alarms[:, None] / rhythm.per_year / 2, 1e-30, 1 / 4)
     if ordered:
-        return _fit_series(block, values, rhythm, tail, peers)
+        return _fit_series(block, values, rhythm, tail, peers, fewest)
     known = block.learn & np.isfinite(values)
     judged = count(known) >= FEWEST_POINTS
     scaled = scale(values, block.weights, known & judged, block.metric.adds_up, 1)
@@ -148,13 +140,15 @@ def fit(
     return FittedModel(block, *band, judged[:, 0], incidents, marks, scaled, rhythm, None)
 
 
-def _fit_series(block: SeriesBlock, values: Block, rhythm: Rhythm, tail: Block, peers: Peers | None) -> FittedModel:
+def _fit_series(
+    block: SeriesBlock, values: Block, rhythm: Rhythm, tail: Block, peers: Peers | None, fewest: int
+) -> FittedModel:
     # What is stuck, has not begun or has fallen silent is not learnt from.
     stuck, moving = spans_of(*habits.find_stuck(values, tail), STUCK), values.copy()
     moving[cells(stuck.series, stuck.start, stuck.end)[1]] = np.nan
     steps, launch = np.arange(values.shape[1]), habits.find_launches(np.where(block.past, values, np.nan), rhythm)
     seen = block.past & np.isfinite(moving) & (steps >= launch)
-    judged = count(seen & block.learn) >= FEWEST_POINTS
+    judged = count(seen & block.learn) >= fewest
     seen &= judged
     scaled = scale(values, block.weights, seen & block.learn, block.metric.adds_up, rhythm.longest)
     silent = habits.find_silences(scaled, seen & block.learn, rhythm, tail)

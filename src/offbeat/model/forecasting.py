@@ -67,7 +67,8 @@ def forecast(parts: Decomposition, smoothed: Smoothed, scaled: Scaled, rhythm: R
     steps, (first, last) = np.arange(seen.shape[1]), extent(seen)
     shifts = parts.shifts
     fresh = last[shifts.row, 0] - shifts.start < rhythm.settling
-    known = parts.trend - shifts[fresh].path(parts.logs) + parts.calendar + smoothed.season
+    trend = parts.trend - shifts[fresh].path(parts.logs)
+    known = trend + parts.calendar + smoothed.season
     adjusted, clean = parts.logs - known, smoothed.clean - known
     deviation = Shape(smoothed.noise, scaled.from_logs(smoothed.expected)).deviation
     # Adding the offset makes the logarithms of small counts scatter less than the counts.
@@ -108,7 +109,7 @@ def forecast(parts: Decomposition, smoothed: Smoothed, scaled: Scaled, rhythm: R
         ]
     )
     unit = unit * MEAN_TO_DEVIATION
-    ahead = outlook(clean, adjusted, seen, last, (unit * mean(typical, weight)) ** 2 + 1e-12, rhythm)
+    ahead = outlook(clean, adjusted, trend, seen, last, (unit * mean(typical, weight)) ** 2 + 1e-12, rhythm)
     beyond = np.maximum(steps - last - 1, 0).astype(np.float32)
     expected = known + ahead.level + (at(next_step, last + 1) - ahead.level) * np.float32(FADING) ** beyond
     scale = (

@@ -7,12 +7,14 @@ import numpy as np
 from offbeat.data.masks import Flags, Integers
 from offbeat.model import coefficients
 from offbeat.model.rhythm import Rhythm
-from offbeat.model.windows import Block, at, divided, lagged, mean, sides, total
+from offbeat.model.windows import Block, at, divided, lagged, mean, median, sides, total
 
 AHEAD = 28
 """The steps whose mean level is forecast."""
 REACHES = (2, 8, 16, 128)
 """The numbers of newest steps whose means are the predictors."""
+PLAIN_REACHES, PLAIN_WANDERS = (7, 91), 3
+"""Likewise for plain means, which count up to so many times the usual change from month to month."""
 LARGEST_SWING = 0.7
 """Changes in the logarithm count up to this size, which is a halving or a doubling."""
 YEARS_PRIOR = 6
@@ -60,8 +62,10 @@ class Outlook:
         return np.sqrt((windows * np.pi / 2 * size**2 + BACKTEST_PRIOR * prior) / (windows + BACKTEST_PRIOR))
 
 
-def outlook(clean: Block, raw: Block, learn: Flags, last: Integers, variance: Block, rhythm: Rhythm) -> Outlook:
-    """The outlook after each row's `last` step. `clean` is `raw` without its odd values."""
+def outlook(
+    clean: Block, raw: Block, trend: Block, learn: Flags, last: Integers, variance: Block, rhythm: Rhythm
+) -> Outlook:
+    """The outlook after each row's `last` step. `clean` is `raw` without its odd values; neither holds the `trend`."""
     weight = learn.astype(np.float32)
     history = clean + np.clip(raw - clean, -LARGEST_SWING, LARGEST_SWING) * weight
     sums, sizes = (sides(block, REACHES) for block in (clean * weight, weight))
@@ -77,6 +81,15 @@ def outlook(clean: Block, raw: Block, learn: Flags, last: Integers, variance: Bl
     moves = [shortest - base, middle - base, longest - base]
     leads = [*moves, restless * moves[0], restless * moves[2], _last_years(history, weight, last, rhythm)]
     drift = np.maximum(np.pi / 2 * wander**2 - 2 * variance / REACHES[1], 0) / AHEAD
+    # Plain means trust neither the cleaning nor the trend, and a forecast gains from being mixed with them.
+    slope = median(np.diff(at(trend, np.maximum(last + np.arange(-2 * AHEAD, 1), 0)), axis=1))
+    onward = at(trend, last) + AHEAD / 2 * slope
+    ratios = np.exp(np.clip(raw + trend - onward - base, -3, 3)) * weight
+    most = np.minimum(PLAIN_WANDERS * np.sqrt(drift * AHEAD), LARGEST_SWING)
+    for reach in PLAIN_REACHES:
+        columns = np.maximum(last + np.arange(1 - reach, 1), 0)
+        plain = np.log(divided(total(at(ratios, columns)) + 1e-3, total(at(weight, columns)) + 1e-3))
+        leads.append(np.clip(plain, -most, most))
     evidence = np.hstack([*leads, np.minimum(variance, 0.3)])
     return Outlook(base, evidence, drift, history, weight, (means[1] + means[2] + means[3] / 2) / 2.5, variance)
 

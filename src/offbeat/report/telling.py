@@ -21,13 +21,15 @@ def story_text(view: ScanView, story: Record, members: Sequence[Record], courses
     own = [member for member in members if member["metric"] == story["metric"]]
     when = _when(view, story)
     if kind == "move":
-        moved = [member for member in own if member["moved"]]
-        left, came = (_names(view, [m for m in moved if (m["actual"] > m["expected"]) == way]) for way in (False, True))
-        gained = sum(max(member["actual"] - member["expected"], 0) for member in moved)
+        movers = [member for member in own if member["moved"]]
+        left, came = (
+            _names(view, [m for m in movers if (m["actual"] > m["expected"]) == way]) for way in (False, True)
+        )
+        gained = sum(max(member["actual"] - member["expected"], 0) for member in movers)
         sizes = f"{_amount(metric, story['impact'])} lost and {_amount(metric, gained)} gained"
-        return f"{_capital(metric.title)} moved from {left} to {came} {when}: {sizes}. {CHECK_TAGGING}"
+        return f"{capital(metric.title)} moved from {left} to {came} {when}: {sizes}. {CHECK_TAGGING}"
     where = _names(view, own)
-    subject = _capital(metric.title) + (f" in {where}" if where not in ("", wording.TOTAL) else "")
+    subject = capital(metric.title) + (f" in {where}" if where not in ("", wording.TOTAL) else "")
     told = {metric.title, *(course.metric.title for course in courses)}
     others = {member["metric"]: member for member in reversed(members) if member["metric"] not in told}
     details = [course_text(course) for course in courses if not (course.metric.is_position and _has_held(course))]
@@ -47,7 +49,7 @@ def _change(metric: Metric, story: Record, when: str) -> str:
     if kind == "stuck":
         return f"stuck at {in_unit(metric, number(story['actual'] / (story['steps'] if metric.adds_up else 1)))} {when}"
     if metric.is_position:
-        return f"{_moved(metric, story['actual'], story['expected'])} {when}, by {_places(abs(impact))}"
+        return f"{moved(metric, story['actual'], story['expected'])} {when}, by {_places(abs(impact))}"
     if not story["expected"] and kind == "shift_up":
         return f"new {when}, {actual} {'so far' if story['ongoing'] else 'in all'}"
     size = f"{percent(abs(story['change']), sign='')} " if story["change"] is not None else ""
@@ -98,7 +100,7 @@ def course_text(course: Course) -> str:
     return (
         f"{name} {'rose' if actual > expected else 'fell'}"
         if metric.adds_up
-        else f"{name} {_moved(metric, actual, expected)}"
+        else f"{name} {moved(metric, actual, expected)}"
     )
 
 
@@ -108,7 +110,7 @@ def _briefly(metric: Metric, member: Record) -> str:
     return course_text(Course(metric, member["actual"], member["expected"], share=1))
 
 
-def _moved(metric: Metric, actual: float, expected: float) -> str:
+def moved(metric: Metric, actual: float, expected: float) -> str:
     """As in "fell from 60 to 42"."""
     if metric.is_position:
         return f"{'slipped' if actual > expected else 'improved'} from {expected:.1f} to {actual:.1f}"
@@ -126,7 +128,7 @@ def _amount(metric: Metric, impact: float) -> str:
     return in_unit(metric, number(round(size, -2) if size >= 10_000 else size, 3))
 
 
-def _capital(name: str) -> str:
+def capital(name: str) -> str:
     return name[:1].upper() + name[1:] if name.replace(" ", "").isalpha() else name
 
 
@@ -138,7 +140,7 @@ def _within(name: str) -> str:
 def trend_text(view: ScanView, trend: Record) -> str:
     metric, where = view.metric(trend["metric"]), series_name(view, trend)
     is_part = any(trend[key] is not None for key in view.segments)
-    subject = _capital(metric.title) + (f" in {where}" if where not in ("", wording.TOTAL) else "")
+    subject = capital(metric.title) + (f" in {where}" if where not in ("", wording.TOTAL) else "")
     way, verb = ("growing", "gained") if trend["impact"] > 0 else ("falling", "lost")
     pace = f"{percent(abs(trend['per_month']), sign='')} a month{' against the total' * is_part}"
     sizes = f"{percent(trend['change'])} in all, about {_amount(metric, trend['impact'])} {verb}"

@@ -86,10 +86,12 @@ class ExplanationView(View):
     causes: pl.DataFrame
     """For a rate, `impact` is also split into the columns `mix` and `within`."""
     totals: pl.DataFrame
-    """One row for each metric: `metric`, `actual`, `expected`, `impact`, `left_over`, `event` and `verdict`.
-
-    The verdict is "segments", "site-wide" (the one cause has null in every segment column) or "noise" (no causes).
-    Impacts of the causes and `left_over` add up to `impact`.
-    """
-    start: Any
-    end: Any
+    """As `Explanation.totals`. In all three tables `title` is the name under which `metric` finds a row's metric."""
+    drivers: pl.DataFrame
+    factors: Mapping[tuple[str, str | None], Metric]
+    """By its numerator and denominator, each driver as a metric."""
+    period: tuple[Any, Any]
+    """The first and the last period that were asked about."""
+    against: tuple[Any, Any] | None
+    """Likewise those whose values were expected, if no model was."""
+    has_control: bool

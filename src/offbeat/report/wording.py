@@ -40,7 +40,7 @@ def number(value: float | None, digits: int = 4) -> str:
         return MISSING
     if not 1e-4 <= abs(value) < 10**MOST_DIGITS:
         return f"{value + 0:.{digits}g}"
-    text = f"{value:,.{max(0, digits - 1 - _magnitude(value))}f}"
+    text = f"{value:,.{max(0, digits - 1 - magnitude(value))}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
@@ -52,7 +52,7 @@ def against(actual: float | None, expected: float | None) -> tuple[str, str]:
     """
     if actual is None or not expected or not math.isfinite(actual - expected):
         return number(actual), number(expected)
-    digits = min(MOST_DIGITS, max(3, _magnitude(expected) - _magnitude(actual - expected or expected) + 2))
+    digits = min(MOST_DIGITS, max(3, magnitude(expected) - magnitude(actual - expected or expected) + 2))
     return number(actual, digits), number(float(f"{expected:.{digits}g}"), digits)
 
 
@@ -65,7 +65,7 @@ def decimals(values: pl.Series) -> int | None:
     if sizes.max() >= 10**MOST_DIGITS or sizes.median() < 1e-6:
         return None
     spread: Any = (finite - finite.min()).max() or sizes.max()
-    most = min(MOST_DIGITS, max(1, 2 - _magnitude(min(sizes.median(), spread))))
+    most = min(MOST_DIGITS, max(1, 2 - magnitude(min(sizes.median(), spread))))
     # Figures that were typed in, such as prices, keep a place or two more than computed ones are given.
     return next((places for places in range(most + 2) if (finite.round(places) == finite).all()), most)
 
@@ -182,5 +182,5 @@ def _label(column: str, value: Any) -> str:
     return f"{column} {text}" if mute else text
 
 
-def _magnitude(value: float) -> int:
+def magnitude(value: float) -> int:
     return math.floor(math.log10(abs(value))) if math.isfinite(value) else 0

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from offbeat.data.dataset import rate
-from offbeat.data.funnels import factors, funnel_to, rate_named
+from offbeat.data.funnels import columns_of, factors, funnel_to, rate_named
 from offbeat.data.groups import Integers
 from offbeat.data.metrics import Metric
 from offbeat.methods.arrays import Floats
@@ -28,7 +28,7 @@ class _Sums(NamedTuple):
 
 def courses(stories: pl.DataFrame, run: Run) -> dict[int, list[Course]]:
     """By story, the course of each factor of the metric that leads it, and then that of any position."""
-    metrics, found = run.series.metrics, defaultdict[int, list[Course]](list)
+    metrics, found = columns_of(run.dataset), defaultdict[int, list[Course]](list)
     stories = stories.filter(~pl.col("kind").is_in(["move", "missing", "stuck"]))
     for metric in metrics if run.dataset.time else ():
         funnel, own = funnel_to(metric, metrics), stories.filter(metric=metric.name)

@@ -18,6 +18,7 @@ Check = Callable[[str, Any], Any]
 
 FALSE_ALARMS = 0.2
 """False incidents in a year of a clean series, unless another number is asked for: one in five years."""
+MOST_STAGES = 10
 
 
 def option(summary: str, metavar: str = "", check: Check | None = None, default: Any = None, **flag: Any) -> Any:
@@ -78,6 +79,26 @@ def _treatments(name: str, given: Any) -> tuple[tuple[str, str], ...]:
     if not all(len(pair) == 2 and str(pair[0]) for pair in pairs):
         raise InputError(f"`{name}=` takes a column and how to treat it, as in 'LCP=average', not {given!r}.")
     return tuple((str(column), _one_of("sum", "average", "cumulative")(name, how)) for column, how in pairs)
+
+
+def _control(name: str, given: Any) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    """Each column with its labels, from a mapping or from texts such as "page=/blog/*"."""
+    items = given.items() if isinstance(given, Mapping) else given if isinstance(given, list | tuple) else [given]
+    found: dict[str, tuple[str, ...]] = {}
+    for item in items:
+        column, labels = item if isinstance(item, tuple) and len(item) == 2 else str(item).partition("=")[::2]
+        if not isinstance(item, tuple) and "=" not in str(item) and found:
+            column, labels = list(found)[-1], item  # "device=mobile,tablet" was split at its comma.
+        if labels == "" or not _columns(name, labels):
+            raise InputError(f"`{name}=` takes a column and its untouched labels, as in 'page=/blog/*', not {given!r}.")
+        found[str(column)] = found.get(str(column), ()) + _columns(name, labels)
+    return tuple(found.items())
+
+
+def _funnel(name: str, given: Any) -> tuple[str, ...]:
+    if len(columns := _columns(name, given)) == 1 or len(columns) > MOST_STAGES:
+        raise InputError(f"`{name}=` takes 2 to {MOST_STAGES} columns in order, as in sessions, orders and revenue.")
+    return columns
 
 
 @dataclass(frozen=True)
@@ -194,7 +215,14 @@ class _Window(Checked):
 
 @dataclass(frozen=True)
 class ExplainOptions(Options, _Window):
-    pass
+    _: KW_ONLY
+    against: Any = option("compare with another period: previous, year (52 weeks earlier) or its first date", "PERIOD")
+    control: Any = option(
+        "untouched segments that predict the rest, as in page=/blog/*", "COLUMN=LABEL", _control, (), several=True
+    )
+    funnel: Any = option(
+        "columns that lead to one another, as in sessions,orders,revenue", "COLUMNS", _funnel, (), several=True
+    )
 
 
 @dataclass(frozen=True)

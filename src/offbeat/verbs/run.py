@@ -16,6 +16,7 @@ from offbeat.data.metrics import Metric
 from offbeat.data.segments import SegmentSeries
 from offbeat.data.series import SeparateSeries
 from offbeat.model import FittedModel, fit
+from offbeat.model.fitted import FEWEST_POINTS
 from offbeat.model.peers import Peers
 from offbeat.verbs.loading import require_two_seasons
 from offbeat.verbs.options import Options
@@ -39,6 +40,7 @@ class Run:
     masking: Masking = everything
     threads: int = field(default_factory=parallel.thread_count)
     peers: dict[Metric, Peers] = field(default_factory=dict)
+    fewest: int = FEWEST_POINTS
 
     @property
     def dataset(self) -> Dataset:
@@ -50,7 +52,7 @@ class Run:
         """Fit the model to all series and metrics, or to some, and `ask` each fit. Only the answers are kept."""
 
         def work(batch: Integers) -> list[Answer]:
-            return [ask(self._fit(block)) for block in self.blocks(batch, metrics or self.series.metrics)]
+            return [ask(self.fit(block)) for block in self.blocks(batch, metrics or self.series.metrics)]
 
         with parallel.using(self.threads):
             batches = self.series.batches(np.arange(self.series.count) if chosen is None else chosen)
@@ -64,10 +66,17 @@ class Run:
             found.append(self.masking(block.knowing(self.calendar, labels)))
         return found
 
-    def _fit(self, block: SeriesBlock) -> FittedModel:
+    def fit(self, block: SeriesBlock) -> FittedModel:
         ordered = self.dataset.time is not None or self.period is not None or block.is_forecast
         lines, peers = block.timeline.series, self.peers.get(block.metric)
-        return fit(block, self.false_alarms[lines], self.period, ordered=ordered, peers=peers and peers[lines])
+        return fit(
+            block,
+            self.false_alarms[lines],
+            self.period,
+            ordered=ordered,
+            peers=peers and peers[lines],
+            fewest=self.fewest,
+        )
 
 
 def known_events(dataset: Dataset, options: Options) -> Calendar:
