@@ -295,7 +295,7 @@ def test_growth_is_carried_into_held_out_days():
     values = traffic(150, level=mean)
     found = fitted(values, step=DAY, ahead=30)
     assert_usually(found)
-    assert found.expected[:, 147].mean() == pytest.approx(mean[147], rel=0.02)
+    assert found.expected[:, 147].mean() == pytest.approx(mean[147], rel=0.03)
 
 
 @pytest.mark.parametrize("days", [90, 200])

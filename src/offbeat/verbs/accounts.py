@@ -17,8 +17,10 @@ from offbeat.model.incidents import NEARLY_NOTHING
 from offbeat.model.totals import Total
 from offbeat.verbs.expectations import Expectation
 
-LARGE_GAP, TIGHT_RANGE = 0.1, 0.18
-"""A gap inside its range is noise if it is under the first share, and a fall by the second would have been told."""
+LARGE_GAP = 0.1
+"""A gap inside its range is noise if it is under this share, and the range is tight."""
+TIGHT_RANGE, TIGHT_FOR_ONE = 0.13, 0.08
+"""A tight range would tell a fall by the first share, plus the second over the root of the number of periods."""
 LEADING_SHARE, LEADING_EVENTS = 0.01, 50
 """While the total is inside its range, segments are named only if one moves this share of it, and so many events."""
 LEAST_WIDE = 0.5
@@ -68,7 +70,9 @@ def account(expectation: Expectation, event: str | None, is_holiday: bool) -> tu
     is_large = size >= LEAST_OF_GAP * pl.max_horizontal(size.max().over("site"), pl.Series(np.abs(gaps)))
     causes = causes.filter(is_large).sort("site", -size, "node", "event")
     totals = _verdicts(
-        totals.filter(pl.Series(expectation.asked.sum(axis=1) > 0)), causes, bool(expectation.run.dataset.segments)
+        totals.with_columns(periods=expectation.asked.sum(axis=1)).filter(pl.col("periods") > 0),
+        causes,
+        bool(expectation.run.dataset.segments),
     )
     causes = _paired(causes.join(totals.filter("has_causes"), "site", "semi", maintain_order="left"))
     return causes.with_columns(metric=pl.lit(metric.name)), totals.with_columns(metric=pl.lit(metric.name))
@@ -134,7 +138,8 @@ def _verdicts(totals: pl.DataFrame, causes: pl.DataFrame, has_segments: bool) ->
     least = pl.max_horizontal(LEADING_SHARE * expected, LEADING_EVENTS * (pl.col("actual") % 1 == 0))
     is_outside = ~pl.col("actual").is_between("lower", "upper")
     has_causes = (is_outside | (~pl.col("is_wide") & (pl.col("largest") >= least))).fill_null(False)
-    is_noise = (size <= LARGE_GAP * expected) & (pl.col("expected") - pl.col("lower") <= TIGHT_RANGE * expected)
+    tight = TIGHT_RANGE + TIGHT_FOR_ONE / pl.col("periods").sqrt()
+    is_noise = (size <= LARGE_GAP * expected) & (pl.col("expected") - pl.col("lower") <= tight * expected)
     where = (
         pl.when(pl.col("is_wide").fill_null(True))
         .then(pl.lit("site-wide" if has_segments else "unusual"))
