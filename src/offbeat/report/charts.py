@@ -6,14 +6,14 @@ from typing import Any
 import altair as alt
 import polars as pl
 import vl_convert
-from numpy.typing import ArrayLike
 
 from offbeat.errors import InputError
 from offbeat.report.contents import digest, figure
 from offbeat.report.drawings import CONFIG, Spec
+from offbeat.report.evidence import Evidence
 from offbeat.report.figures import Figure, Request
 from offbeat.report.saving import FilePath, replacing
-from offbeat.report.verdicts import Labels, method_result
+from offbeat.report.verdicts import method_result
 from offbeat.report.views import View
 
 WIDTH = 720
@@ -33,11 +33,9 @@ def chart(view: View, *, metric: str | None = None, series: Any = None, componen
     return _stacked(drawn, [drawn.drawing, *drawn.components * components])
 
 
-def method_chart(
-    values: ArrayLike, flagged: ArrayLike, lower: ArrayLike, upper: ArrayLike, labels: Labels, title: str
-) -> alt.VConcatChart:
+def method_chart(evidence: Evidence) -> alt.VConcatChart:
     """One method's values, limits and outliers."""
-    _, drawn = method_result(values, flagged, lower, upper, labels, title, limit=0)
+    _, drawn = method_result(evidence, limit=0)
     return _stacked(drawn, [drawn.drawing])
 
 

@@ -9,15 +9,15 @@ from typing import Any
 
 import jinja2
 import polars as pl
-from numpy.typing import ArrayLike
 
 from offbeat.report.contents import digest, figure
 from offbeat.report.digest import Digest
 from offbeat.report.drawings import CONFIG
+from offbeat.report.evidence import Evidence
 from offbeat.report.figures import Figure, Request
 from offbeat.report.scans import COMPONENTS
 from offbeat.report.thinning import NEIGHBOURS
-from offbeat.report.verdicts import Labels, method_result
+from offbeat.report.verdicts import method_result
 from offbeat.report.views import View
 from offbeat.report.wording import plain
 
@@ -42,13 +42,13 @@ def page(view: View) -> str:
     return _filled(said, figure(view, Request(said.findings, MOST_CHARTS)), notes=view.notes, evidence="")
 
 
-def method_page(
-    values: ArrayLike, flagged: ArrayLike, lower: ArrayLike, upper: ArrayLike, labels: Labels, title: str, evidence: str
-) -> str:
+def method_page(evidence: Evidence) -> str:
     """The report of one method, with its `evidence` set as it was printed."""
     _vega()
-    said, drawn = method_result(values, flagged, lower, upper, labels, title, MOST_ROWS)
-    return _filled(said, replace(drawn, panels=[("", "Values and limits")]), notes=(), evidence=evidence)
+    said, drawn = method_result(evidence, MOST_ROWS)
+    return _filled(
+        said, replace(drawn, panels=[("", "Values and limits")]), notes=(), evidence="\n".join(evidence.lines())
+    )
 
 
 def fragment(view: View) -> str:

@@ -1,40 +1,37 @@
 """The chart and words for one method's verdict on one array."""
 
-from collections.abc import Sequence
 from datetime import date
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from offbeat.report import drawings
 from offbeat.report.digest import Digest, left_out, tabulated
 from offbeat.report.drawings import TimeAxis
+from offbeat.report.evidence import Evidence
 from offbeat.report.figures import Figure, date_format, finite, position, within_budget
 from offbeat.report.thinning import thinned
 from offbeat.report.views import View
 from offbeat.report.wording import count, moment, numbers, plain
 
-Labels = Sequence[Any] | np.ndarray | None
 HEADERS = {"value": "value", "lower": "lower limit", "upper": "upper limit"}
 BARE = View(source="", time_name="position", step=None, keys=(), notes=())
 
 
-def method_result(
-    values: ArrayLike, flagged: ArrayLike, lower: ArrayLike, upper: ArrayLike, labels: Labels, title: str, limit: int
-) -> tuple[Digest, Figure]:
+def method_result(evidence: Evidence, limit: int) -> tuple[Digest, Figure]:
     """The `limit` outliers that lie farthest beyond the limits, in words, and the chart of all values."""
-    floats = (np.asarray(array, dtype=float) for array in (values, lower, upper))
+    title = evidence.headline()
+    floats = (array + float(evidence.origin) for array in (evidence.offsets, evidence.lower, evidence.upper))
     facts = dict(zip(HEADERS, np.broadcast_arrays(*floats), strict=True))
-    points = pl.DataFrame(facts | {"flagged": np.asarray(flagged, dtype=bool)}).with_row_index("row")
+    points = pl.DataFrame(facts | {"flagged": evidence.flagged}).with_row_index("row")
     beyond = pl.max_horizontal(pl.col("value") - pl.col("upper"), pl.col("lower") - pl.col("value"))
     shown = points.filter("flagged").sort(beyond, "row", descending=[True, False], nulls_last=True).head(limit)
     points = points.with_columns(*finite(*facts), panel=0, listed=pl.col("row").is_in(shown["row"].implode()))
     line = thinned(points)
     marks = points.filter("flagged")
-    places, time_axis, joined = _places(pl.concat([line["row"], marks["row"]]).unique().sort(), labels)
+    places, time_axis, joined = _places(pl.concat([line["row"], marks["row"]]).unique().sort(), evidence.index)
     line, marks, shown = (table.join(places, on="row", maintain_order="left") for table in (line, marks, shown))
 
     targets = shown.select("x", panel=0, place=pl.int_range(pl.len()), end="x")
@@ -52,11 +49,12 @@ def method_result(
     return Digest(title, [section], verdict), within_budget(drawn, points, available=1)
 
 
-def _places(rows: pl.Series, labels: Labels) -> tuple[pl.DataFrame, TimeAxis, bool]:
+def _places(rows: pl.Series, index: Any) -> tuple[pl.DataFrame, TimeAxis, bool]:
     """The `x` and `name` of some rows, their axis, and whether they have an order that a line may follow.
 
     Labels may be any objects, so only those of the points drawn are looked at. Dates in order make a time axis.
     """
+    labels = None if index is None else index.to_numpy()
     own = [row if labels is None else _native(labels[row]) for row in rows]
     # pandas' missing time is a date that differs from itself.
     dates = [isinstance(label, date) and label == label for label in own]

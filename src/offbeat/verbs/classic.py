@@ -13,7 +13,8 @@ from offbeat.methods.bands import Z_OUT_OF_REACH, largest_z
 from offbeat.methods.deviates import FEWER_TESTED
 from offbeat.methods.gaps import LONGEST, TOO_LONG
 from offbeat.methods.verdict import FEWEST, INFINITE, TOO_SHORT
-from offbeat.verbs.outliers import Outliers, Wording
+from offbeat.report.evidence import Wording
+from offbeat.verbs.outliers import Outliers
 
 __all__ = ["Outliers", "adjusted_boxplot", "dixon", "esd", "grubbs", "hampel", "modified_zscore", "tukey", "zscore"]
 
