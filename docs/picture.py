@@ -9,7 +9,7 @@ import offbeat
 
 DOCS = Path(__file__).parent
 WIDTH = 1000
-INCIDENTS_SHOWN = 5
+MARGIN = 24
 
 
 def main() -> None:
@@ -19,8 +19,8 @@ def main() -> None:
         page = browser.new_page(viewport={"width": WIDTH, "height": 1200}, offline=True)
         page.set_content(report)
         page.wait_for_selector("#chart svg")
-        last = page.locator("main tbody tr").nth(INCIDENTS_SHOWN - 1).bounding_box()
-        top = {"x": 0, "y": 0, "width": WIDTH, "height": last["y"] + last["height"]}
+        last = page.locator("main tbody tr").last.bounding_box()
+        top = {"x": 0, "y": 0, "width": WIDTH, "height": last["y"] + last["height"] + MARGIN}
         page.screenshot(path=DOCS / "report.png", clip=top)
 
 

@@ -1,6 +1,8 @@
-from datetime import UTC, datetime
+import base64
+from datetime import UTC, date, datetime
 from xml.etree import ElementTree
 
+import altair as alt
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,7 +10,8 @@ import pytest
 from invented import EXAMPLES, day, scan, stacked, traffic
 
 import offbeat
-from offbeat.report import figures
+from offbeat.methods import METHODS
+from offbeat.report import drawings, figures
 from offbeat.report.charts import save
 from offbeat.report.thinning import NEIGHBOURS
 
@@ -36,7 +39,7 @@ def test_the_comparison_has_its_limits_marks_and_box():
     chart = offbeat.compare(EXAMPLES / "sessions.csv").plot()
     values = pl.read_csv(EXAMPLES / "sessions.csv")["sessions"]
     mean, sd = values.mean(), values.std()
-    assert table(chart, "limits")["value"].to_list() == pytest.approx(
+    assert table(chart, "limits")["value"][:5].to_list() == pytest.approx(
         [mean, mean - 3 * sd, mean + 3 * sd, 114.5, 382.5]
     )
     assert table(chart, "marks").filter(kind="Tukey")["x"].to_list() == [59, 118]
@@ -129,3 +132,66 @@ def test_both_ends_of_a_listed_incident_keep_their_neighbours():
     days = table(scan(data, period=7).plot(), "line")["x"] // 86_400_000 - data["date"].cast(pl.Int32)[0]
     assert set(range(4000 - NEIGHBOURS, 4002 + NEIGHBOURS + 1)) <= set(days)
     assert len(days) < 4000
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_each_method_is_drawn_with_its_own_limits(name):
+    values = np.random.default_rng(1).normal(size=(2, 25))
+    values[:, 7] = 9
+    data = pl.DataFrame({"shop": ["a"] * 25 + ["b"] * 20, "sales": values.ravel()[:45]})
+    chart = offbeat.compare(data, by="shop", methods=[name]).plot(series="b")
+    alone = getattr(offbeat, name)(values[1, :20], **{"iterate": True} if name == "grubbs" else {})
+    drawn = table(chart, "line").select("lower", "upper") if name == "hampel" else table(chart, "limits")[1:, "value"]
+    assert pytest.approx(np.array([alone.lower, alone.upper])) == drawn.to_numpy().T
+
+
+def test_a_method_votes_only_in_the_series_that_it_applies_to():
+    values = [*range(39), 900, *range(9), 900]
+    data = pl.DataFrame({"shop": ["long"] * 40 + ["short"] * 10, "sales": values})
+    assert "2 by all methods that apply" in repr(offbeat.compare(data, by="shop", methods=["dixon", "tukey"]))
+    assert "No method applies to the 50 values." in repr(offbeat.compare(values, methods=["dixon"]))
+
+
+def test_the_old_level_adds_up_to_what_the_shift_expected():
+    result = scan(traffic(200, factors={range(150, 200): 0.6}))
+    line = table(result.plot(), "line").drop_nulls("unshifted")
+    assert line["unshifted"].sum() == pytest.approx(result.incidents["expected"].item())
+    assert line["gap"].sum() == pytest.approx(result.stories["impact"].item())
+    assert not {"unshifted", "event"} & set(result.points.columns)
+
+
+def test_events_are_labelled_spans_in_the_series_that_they_concern(tmp_path):
+    events = pl.DataFrame({"start": [day(70)], "end": [day(72)], "name": ["Spring sale"], "page": ["b"]})
+    result = scan(stacked(a=traffic(), b=traffic(seed=1)), by="page", events=events)
+    assert "Spring sale" in svg_text(result.plot(series="b"), tmp_path)
+    assert "Spring sale" not in svg_text(result.plot(series="a"), tmp_path)
+    first, last = table(result.plot(series="b"), "events").select("x", "end").row(0)
+    assert (first / drawings.DAY, last - first) == ((day(70) - date(1970, 1, 1)).days - 0.5, 3 * drawings.DAY)
+
+
+def test_pictures_keep_units_and_put_the_best_position_on_top(tmp_path):
+    result = offbeat.scan(EXAMPLES / "search_console.csv")
+    assert "3.0%" in svg_text(result.plot(metric="CTR"), tmp_path)
+    for metric, rises in (("Position", False), ("Clicks", True)):
+        first, last = y_scale(result.plot(metric=metric))["range"]
+        assert (first > last) == rises
+
+
+def y_scale(chart):
+    encodings = (layer.get("encoding", {}) for layer in chart.to_dict()["vconcat"][0]["layer"])
+    return next(encoding["y"]["scale"] for encoding in encodings if "y" in encoding)
+
+
+def test_a_wide_band_does_not_flatten_a_picture():
+    chart = offbeat.compare([1, 2, 4, 2, 1, 3, 4], methods={"hampel": {"threshold": 1000}}).plot()
+    assert table(chart, "line")["upper"].min() > 100
+    assert y_scale(chart)["domain"] == pytest.approx([1 - 3 * drawings.LOOSE_REACH, 4 + 3 * drawings.LOOSE_REACH])
+
+
+def test_a_notebook_gets_a_picture_unless_a_renderer_was_chosen():
+    chart = offbeat.tukey([1, 2, 3, 4, 50]).plot().properties(title="Sales")
+    data, _ = chart._repr_mimebundle_()
+    assert list(data) == ["image/png"]
+    assert base64.b64decode(data["image/png"]).startswith(b"\x89PNG")
+    with alt.renderers.enable("html"):
+        assert "text/html" in chart._repr_mimebundle_()

@@ -63,4 +63,7 @@ def _draw(result: Any, options: argparse.Namespace) -> None:
 
         save(result.plot(), options.plot)
     if getattr(options, "html", None):
-        result.to_html(options.html)
+        from offbeat.report.page import page
+        from offbeat.report.saving import write_text
+
+        write_text(options.html, page(result.view, as_flags))

@@ -27,6 +27,7 @@ from offbeat.model.incidents import (
     joined,
     spans_of,
     stretches,
+    unshifted,
 )
 from offbeat.model.peers import Peers
 from offbeat.model.rhythm import Rhythm, rhythm_of
@@ -82,6 +83,17 @@ class FittedModel:
         seasonal = self.stages.parts.calendar + self.stages.smoothed.season
         level = (self.expected - self.scaled.origin) / self.scaled.unit + self.scaled.offset
         return self.scaled.to_data(np.maximum(level * np.exp(-seasonal) - self.scaled.offset, 0))
+
+    @property
+    @quietly
+    def unshifted(self) -> Block:
+        """While a shift lasts, what the level before it would have given; of several, the latest. Else NaN."""
+        found, old = self.incidents, np.full(self.expected.shape, np.nan)
+        # A series that is new has no old level.
+        shifts = np.flatnonzero(np.isin(found.kind, (SHIFT_UP, SHIFT_DOWN)) & np.isfinite(found.size))
+        number, place = cells(found.series[shifts], found.start[shifts], found.end[shifts])
+        old[place] = unshifted(found, shifts[number], place[1], self.expected[place], self.scaled.origin[place[0], 0])
+        return old
 
     @property
     def seasons(self) -> dict[str, Flags]:

@@ -1,259 +1,252 @@
-"""How each chart looks, in Vega-Lite. The page and `.plot()` both draw from here.
+"""How each chart looks, as layers of simple marks. The page's script and `vega_lite` both draw from here.
 
-A drawing names the tables that it needs and holds none of the user's text in its fields or expressions.
+A drawing names the tables and columns that it needs, and holds none of their values.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import product
+from typing import Any, Literal
 
-Spec = dict[str, Any]
-
-INK, GREY, PALE = "#1f2d3d", "#6b7785", "#e6eaef"
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat what they say.
-BLUE, SKY, ORANGE, VERMILION, GREEN, PURPLE = "#0072b2", "#56b4e9", "#e69f00", "#d55e00", "#009e73", "#cc79a7"
-YELLOW, BAND = "#f0e442", "#bfdff3"
 HEIGHT = 280
-POINT: Spec = {"type": "point", "filled": True, "size": 120, "opacity": 1}
-SOLID = [1, 0]
+DAY = 86_400_000
+"""In the milliseconds of `x`."""
+COLOURS = {
+    "ink": ("#1f2d3d", "#e6ebf1"),
+    "grey": ("#5d6977", "#9eabba"),
+    "line": ("#e1e6ec", "#2f3945"),
+    "paper": ("#ffffff", "#151b23"),
+    # After Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat what they say.
+    "blue": ("#0072b2", "#6cbcf0"),
+    "sky": ("#56b4e9", "#3d8fc4"),
+    "orange": ("#e69f00", "#f0b429"),
+    "red": ("#c84a00", "#ff8a50"),
+    "green": ("#00805d", "#3ccfa0"),
+    "purple": ("#b5558c", "#e29cc4"),
+    "highlight": ("#f0d020", "#5f7a99"),
+}
+"""Each on a light and on a dark page."""
+SHAPES = {
+    "circle": "M-.75,0a.75,.75 0 1 0 1.5,0a.75,.75 0 1 0 -1.5,0Z",
+    "square": "M-.75,-.75h1.5v1.5h-1.5Z",
+    "diamond": "M0,-1L1,0L0,1L-1,0Z",
+    "cross": "M-.3,-1h.6v.7h.7v.6h-.7v.7h-.6v-.7h-.7v-.6h.7Z",
+    "up": "M0,-1L1,.8H-1Z",
+    "down": "M0,1L1,-.8H-1Z",
+    "arrow up": "M0,-1.2L1.1,.1H.4V1.1H-.4V.1H-1.1Z",
+    "arrow down": "M0,1.2L1.1,-.1H.4V-1.1H-.4V-.1H-1.1Z",
+    "patch": "M-1.2,-1h2.4v2h-2.4Z",
+    "stroke": "M-1.4,-.15h2.8v.3h-2.8Z",
+    "dashes": "M-1.4,-.15h1.1v.3h-1.1ZM.3,-.15h1.1v.3h-1.1Z",
+    "dots": "M-1.3,-.15h.4v.3h-.4ZM-.2,-.15h.4v.3h-.4ZM.9,-.15h.4v.3h-.4Z",
+}
+"""SVG paths with a radius of about 1, for points and for the legend."""
 KINDS = {
-    "spike": (ORANGE, "triangle-up"),
-    "drop": (VERMILION, "triangle-down"),
-    "outage": (INK, "M-.75,-.75h1.5v1.5h-1.5Z"),
-    "shift up": (GREEN, "M0,-1.2L1.1,.1H.4V1.1H-.4V.1H-1.1Z"),
-    "shift down": (PURPLE, "M0,1.2L1.1,-.1H.4V-1.1H-.4V-.1H-1.1Z"),
-    "known event": (GREY, "cross"),
-    "outside the band": (GREY, "circle"),
+    "spike": "up",
+    "drop": "down",
+    "outage": "square",
+    "shift up": "arrow up",
+    "shift down": "arrow down",
+    "better": "up",
+    "worse": "down",
+    "known event": "cross",
+    "outside the band": "circle",
 }
+TONES = {"bad": "red", "good": "green", "neutral": "grey"}
 RANKED_MARKS = [
-    (VERMILION, "diamond"),
-    (ORANGE, "circle"),
-    (GREEN, "square"),
-    (PURPLE, "triangle-up"),
-    (SKY, "triangle-down"),
-    (GREY, "cross"),
+    ("red", "diamond"),
+    ("orange", "circle"),
+    ("green", "square"),
+    ("purple", "up"),
+    ("sky", "down"),
+    ("grey", "cross"),
 ]
-CONFIG: Spec = {
-    "font": "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif",
-    "view": {"stroke": None},
-    "title": {"anchor": "start", "frame": "group", "color": INK, "fontSize": 14, "limit": 720},
-    "axis": {
-        "labelColor": GREY,
-        "labelFontSize": 11,
-        "titleColor": GREY,
-        "titleFontWeight": "normal",
-        "gridColor": PALE,
-        "domainColor": "#c3cad3",
-        "tickColor": "#c3cad3",
-    },
-    "axisX": {"grid": False},
-    "axisY": {"domain": False, "ticks": False, "labelPadding": 8, "tickCount": 5},
-    "legend": {
-        "orient": "bottom",
-        "title": None,
-        "labelColor": INK,
-        "labelFontSize": 12,
-        "labelLimit": 240,
-        "columnPadding": 14,
-        "clipHeight": 16,
-        "symbolSize": 110,
-        "offset": 12,
-    },
-}
-# Vega writes 1e-30 with all its zeros.
-NUMBER_AXIS = {"labelExpr": "length(datum.label) > 14 ? format(datum.value, '~e') : datum.label"}
+DASHED: tuple[int, ...] = (5, 3)
+DOTTED: tuple[int, ...] = (2, 3)
+# Limits often nearly agree, and dots show through dashes.
+RANKED_LIMITS = [
+    ("red", DASHED),
+    ("green", DASHED),
+    ("purple", DASHED),
+    ("ink", DOTTED),
+    ("orange", DOTTED),
+    ("blue", DOTTED),
+    ("grey", DASHED),
+]
 
 
 @dataclass(frozen=True)
-class TimeAxis:
-    """What `x` holds: wall-clock time in milliseconds if there is a `date_format`, else a counter called `name`."""
+class XAxis:
+    """What `x` holds: wall-clock time in milliseconds if there is a `date_format`, else a number called `name`."""
 
-    name: str
+    name: str = ""
     date_format: str | None = None
 
-    def channel(self) -> Spec:
-        if self.date_format is None:
-            axis = {"format": "d", "tickMinStep": 1, "tickCount": {"expr": "width / 80"}}
-            scale = {"zero": False, "nice": False, "padding": 8}
-            return {"field": "x", "type": "quantitative", "title": self.name, "scale": scale, "axis": axis}
-        # Drawn as UTC, the times read the same wherever the reader is.
-        formats = dict.fromkeys(("date", "week"), "%-d %b") | dict.fromkeys(("month", "quarter"), "%b %Y")
-        formats |= dict.fromkeys(("hours", "minutes"), "%-d %b %H:%M") | {"seconds": "%H:%M:%S"}
-        axis = {"format": formats, "tickCount": {"expr": "max(4, width / 80)"}, "labelSeparation": 8}
-        if "%H" not in self.date_format:
-            axis["tickMinStep"] = 86_400_000  # A week of days would otherwise get ticks at noon.
-        return {"field": "x", "type": "temporal", "title": None, "scale": {"type": "utc", "padding": 8}, "axis": axis}
 
-    def label(self) -> str:
-        return "datum.name" if self.date_format is None else f"utcFormat(datum.x, '{self.date_format}')"
+@dataclass(frozen=True)
+class Layer:
+    """One kind of mark for the rows of one table.
 
+    A `line` joins the rows, and an `area` fills from `y` to `y2`; both break at a null. A `rule` runs from `x` and `y`
+    to `x2` and `y2`, or right across if it has no `x`. A `span` shades from `x` to `x2`, with its `text` at the foot.
+    A `label` is `text` above its place. A `tag` is `text` above the plot, tied to its place. Where the texts of tags
+    or spans would overlap, those of later rows are left out.
+    """
 
-def band_chart(times: TimeAxis, kinds: set[str], joined: bool) -> Spec:
-    """A series in its expected range, with its incidents. Tables: line, marks, tags and focus."""
-    x, text = times.channel(), {"field": "tag"}
-    facts = {"value": "Actual", "expected": "Expected", "lower": "Usual from", "upper": "Usual up to"}
-    styles = {kind: style for kind, style in KINDS.items() if kind in kinds}
-    keys = {"actual": (BLUE, SOLID), "expected": (GREY, [4, 3])}
-    fill = {"field": "key", "type": "nominal", "scale": {"range": [BAND]}, "legend": {"symbolType": "square"}}
-    band = _layer("line", {"type": "area", "fillOpacity": 0.7}, x=x, y=_y("lower"), y2={"field": "upper"}, fill=fill)
-    band["transform"].append({"calculate": "'usual range'", "as": "key"})
-    tag = {"type": "text", "align": "left", "dx": 9, "fill": INK}
-    return _chart(
-        _focus(x),
-        band,
-        _keyed(_layer("line", {"type": "line", "strokeWidth": 1}, x=x, y=_y("expected")), "'expected'", keys),
-        *[_keyed(_line(x), "'actual'", keys)] * joined,
-        *_dots_and_pointer(times, facts, joined),
-        _layer("tags", {"type": "rule", "stroke": GREY, "strokeDash": [2, 3]}, "datum.shift", x=x),
-        _layer("tags", POINT | {"y": 0}, "datum.shift", x=x, **_styled(styles)),
-        _marks(times, facts, styles),
-        _layer("tags", tag, "!datum.shift", x=x, y=_y("value"), text=text),
-        _layer("tags", tag | {"y": 0}, "datum.shift", x=x, text=text),
-    )
+    mark: Literal["line", "area", "point", "rule", "span", "label", "tag"]
+    table: str
+    colour: str = "blue"
+    x: str | int | None = "x"
+    """A column, or a number of pixels into the right margin. So is `x2`."""
+    y: str | None = None
+    x2: str | int | None = None
+    y2: str | None = None
+    only: Mapping[str, Any] = field(default_factory=dict)
+    """Draw only the rows with these values."""
+    key: str = ""
+    """Its entry in the legend, which is left out if there is nothing to draw."""
+    size: float = 1.5
+    """A line's width or a point's radius, in pixels."""
+    dash: tuple[int, ...] = ()
+    opacity: float = 1
+    shape: str = "circle"
+    text: tuple[str, ...] = ()
+    """Columns, to be joined by a colon."""
+    is_loose: bool = False
+    """Whether it gives way to the rest: it is cut off before it flattens them, and a crowded line is left out."""
+
+    @property
+    def symbol(self) -> str:
+        stroke = {DASHED: "dashes", DOTTED: "dots"}.get(self.dash, "stroke")
+        return SHAPES[{"point": self.shape, "area": "patch", "span": "patch"}.get(self.mark, stroke)]
 
 
-def comparison_chart(times: TimeAxis, votes: list[str], limits: list[str], joined: bool) -> Spec:
-    """A series with its mean and limits, and its box plot. Tables: line, marks, limits, box, beyond and focus."""
-    facts = {"value": "Value", "z": "z"}
-    keys = dict(zip(limits, [(INK, SOLID), (VERMILION, [7, 4]), (GREY, [2, 3])], strict=True))
-    return _chart(
-        _focus(times.channel()),
-        *[_line(times.channel())] * joined,
-        *_dots_and_pointer(times, facts, joined),
-        _keyed(_layer("limits", {"type": "rule", "strokeWidth": 1.2}, y=_y("value")), "datum.limit", keys),
-        _marks(times, facts, dict(zip(votes, RANKED_MARKS, strict=False))),
-        *_box_plot(),
-    )
+@dataclass(frozen=True)
+class Drawing:
+    layers: Sequence[Layer]
+    axis: XAxis = XAxis()
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """The columns of the tables `line` and `marks` that the pointer shows, with their titles."""
+    height: int = HEIGHT
+    has_rows: bool = False
+    """Whether `y` counts rows from the top, each `height` high. Then `x` holds the metric, and there is no zoom."""
+    is_logarithmic: bool = False
+    """Whether both scales follow log(1 + value), which keeps a place for zero."""
 
 
-def limits_chart(times: TimeAxis, joined: bool) -> Spec:
+MOST_TEXTS = 10
+"""Of a layer of tags or spans."""
+CROWDED = 0.7
+"""A line is crowded if it has more than this many points for each pixel."""
+LOOSE_REACH = 0.35
+"""Loose layers may widen the scale on either side by this share of the other layers' range. So may zero."""
+_FOCUS = Layer("span", "focus", "highlight", x2="end", opacity=0.2)
+_EVENTS = Layer("span", "events", "purple", x2="end", text=("event",), opacity=0.16, key="event")
+
+
+def band_chart(axis: XAxis, joined: bool) -> Drawing:
+    """A series in its expected range, with its incidents. Tables: line, marks, tags, faults, events and focus."""
+    fault = partial(Layer, "span", "faults", x2="end", opacity=0.16)
+    gap = partial(Layer, "area", "line", y="value", opacity=0.28)
+    layers = [
+        _FOCUS,
+        _EVENTS,
+        fault(colour="red", only={"fault": "missing"}, key="missing"),
+        fault(colour="orange", only={"fault": "stuck"}, key="stuck"),
+        Layer("area", "line", "sky", y="lower", y2="upper", opacity=0.25, key="usual range", is_loose=True),
+        gap(colour="red", y2="bad", key="loss", is_loose=True),
+        gap(colour="green", y2="good", key="gain", is_loose=True),
+        *(
+            Layer("line", "line", "grey", y=level, size=1, dash=DOTTED, key="expected", is_loose=True)
+            for level in ("expected", "shifted")
+        ),
+        Layer("line", "line", "ink", y="unshifted", size=1, dash=DASHED, key="old level", is_loose=True),
+        *_values(joined, "actual"),
+        Layer("line", "line", "orange", y="slow", size=3, key="four-week mean"),
+        Layer("tag", "tags", "grey", y="value", text=("tag",)),
+        *(_marks(TONES[tone], KINDS[kind], kind=kind, tone=tone) for kind, tone in product(KINDS, TONES)),
+    ]
+    facts = {
+        "value": "Actual",
+        "expected": "Expected",
+        "unshifted": "Old level would give",
+        "gap": "Difference",
+        "shifted": "New level",
+        "lower": "Usual from",
+        "upper": "Usual up to",
+        "about": "Flagged",
+        "event": "Event",
+    }
+    return Drawing(layers, axis, facts)
+
+
+def by_rank(drawing: Drawing, *, is_wide: bool) -> Drawing:
+    """A chart whose `x` is a rank. The scales of a wide one are logarithmic."""
+    return replace(drawing, axis=XAxis("rank by expected value"), is_logarithmic=is_wide)
+
+
+def comparison_chart(axis: XAxis, votes: list[str], limits: list[str], moving: Iterable[str], joined: bool) -> Drawing:
+    """A series with its mean, limits and box plot. Tables: line, marks, limits, box, beyond, events and focus.
+
+    Limits that are `moving` are the columns `lower` and `upper` of the line.
+    """
+    level = partial(Layer, "rule", "limits", x=None, y="value", size=1.2)
+    band = partial(Layer, "area", "line", "sky", y="lower", y2="upper", opacity=0.25, is_loose=True)
+    layers = [
+        _FOCUS,
+        _EVENTS,
+        *(band(key=name) for name in moving),
+        *_values(joined),
+        level(colour="grey", only={"limit": "mean"}, key="mean"),
+        *(
+            level(colour=colour, dash=dash, only={"limit": name}, key=name)
+            for name, (colour, dash) in zip(limits, RANKED_LIMITS, strict=False)
+        ),
+        *(_marks(*look, kind=kind) for kind, look in zip(votes, RANKED_MARKS, strict=False)),
+        # The box plot stands in the margin, where it shares the scale at any width.
+        Layer("rule", "box", x=22, y="low", y2="high", size=1),
+        Layer("rule", "box", "sky", x=22, y="q1", y2="q3", size=18),
+        Layer("rule", "box", "ink", x=13, x2=31, y="median", size=2),
+        Layer("point", "beyond", x=22, y="value", size=3, opacity=0.7),
+    ]
+    return Drawing(layers, axis, {"value": "Value", "z": "z", "about": "Flagged", "event": "Event"})
+
+
+def limits_chart(axis: XAxis, joined: bool) -> Drawing:
     """Values between one method's limits. Tables: line, marks and focus."""
-    x, facts = times.channel(), {"value": "Value", "lower": "Lower limit", "upper": "Upper limit"}
-    limits = [_layer("line", {"type": "line", "strokeWidth": 1.2}, x=x, y=_y(side)) for side in ("lower", "upper")]
-    return _chart(
-        _focus(x),
-        *[_keyed(limit, "'limits'", {"limits": (GREY, [4, 3])}) for limit in limits],
-        *[_line(times.channel())] * joined,
-        *_dots_and_pointer(times, facts, joined),
-        _marks(times, facts, {"outlier": RANKED_MARKS[0]}),
-    )
+    limits = [Layer("line", "line", "grey", y=side, size=1.2, dash=DASHED, key="limits") for side in ("lower", "upper")]
+    layers = [_FOCUS, *limits, *_values(joined), _marks(*RANKED_MARKS[0], kind="outlier")]
+    return Drawing(layers, axis, {"value": "Value", "lower": "Lower limit", "upper": "Upper limit"})
 
 
-def component_chart(times: TimeAxis, part: str) -> Spec:
+def component_chart(axis: XAxis, part: str) -> Drawing:
     """The trend, season or remainder. Table: line."""
-    line = {"type": "line", "stroke": GREY, "strokeWidth": 1.2}
-    y = _y(part) | {"title": part, "axis": NUMBER_AXIS | {"tickCount": 3}}
-    return _chart(_layer("line", line, x=times.channel(), y=y)) | {"height": 90}
+    return Drawing([Layer("line", "line", "grey", y=part, size=1.2, key=part)], axis, {part: part}, height=90)
 
 
-def waterfall_chart() -> Spec:
+def waterfall_chart() -> Drawing:
     """The steps from expected to actual. Table: steps.
 
     The two totals are marks and not bars, so that the axis need not start at zero and small causes stay visible.
     """
-    axis = NUMBER_AXIS | {"tickCount": {"expr": "width / 110"}}
-    x, y = _y("from") | {"axis": axis}, {"field": "order", "type": "ordinal", "axis": None}
-    colours = {"domain": ["fall", "rise", "rest"], "range": [VERMILION, BLUE, "#aab3be"]}
-    fill = {"field": "kind", "type": "nominal", "scale": colours, "legend": None}
-    hover = [{"field": "name", "title": "title"}, {"field": "amount", "title": "Amount"}]
-    bar, total = {"type": "bar", "height": 16, "yOffset": 10}, POINT | {"size": 150, "fill": INK, "yOffset": 10}
-    link = {"type": "rule", "stroke": GREY, "strokeDash": [2, 2], "yOffset": 10, "y2Offset": 10}
-    # A label starts where its step does, and runs towards the side that has more room.
-    side = {"align": {"expr": "datum.right ? 'right' : 'left'"}, "dx": {"expr": "datum.right ? -6 : 6"}}
-    words = {"type": "text", "dy": -8, "fill": INK, "fontSize": 12.5}
-    labels = _layer("steps", words | side, x=x, y=y, text={"field": "label"}, tooltip=hover)
-    label = "truncate(datum.name, max(20, width / 14), 'center') + ': ' + datum.amount"
-    labels["transform"].append({"calculate": label, "as": "label"})
-    return _chart(
-        _layer("steps", link, "isValid(datum.next)", x=x | {"field": "to"}, y=y, y2={"field": "next"}),
-        _layer("steps", bar, "datum.kind != 'total'", x=x, x2={"field": "to"}, y=y, fill=fill, tooltip=hover),
-        _layer("steps", total, "datum.kind == 'total'", x=x, y=y, tooltip=hover),
-        labels,
-    ) | {"height": {"step": 46}}
-
-
-def _chart(*layers: Spec) -> Spec:
-    return {"layer": list(layers), "height": HEIGHT}
-
-
-def _layer(table: str, mark: Spec, only: str | None = None, **encoding: Any) -> Spec:
-    return {
-        "data": {"name": table},
-        "transform": [{"filter": only}] if only else [],
-        # Spoken descriptions of thousands of points help nobody. The tables say what matters.
-        "mark": mark | {"aria": False},
-        "encoding": encoding,
-    }
-
-
-def _y(field: str) -> Spec:
-    scale = {"zero": False, "nice": False, "padding": 14}
-    return {"field": field, "type": "quantitative", "title": None, "scale": scale, "axis": NUMBER_AXIS}
-
-
-def _keyed(layer: Spec, key: str, keys: dict[str, tuple[str, list[int]]]) -> Spec:
-    """Give lines the colour and dashes of the legend entry that the expression `key` names."""
-    layer["transform"].append({"calculate": key, "as": "key"})
-    for channel, values in zip(("stroke", "strokeDash"), zip(*keys.values(), strict=True), strict=True):
-        scale, legend = {"domain": list(keys), "range": list(values)}, {"symbolType": "stroke", "symbolSize": 256}
-        layer["encoding"][channel] = {"field": "key", "type": "nominal", "scale": scale, "legend": legend}
-    return layer
-
-
-def _styled(styles: dict[str, tuple[str, str]]) -> Spec:
-    """A mark's colour and shape by its kind, with their entries in the legend."""
-    return {
-        channel: {"field": "kind", "type": "nominal", "scale": {"domain": list(styles), "range": list(values)}}
-        for channel, values in zip(("color", "shape"), zip(*styles.values(), strict=True), strict=False)
-    }
-
-
-def _focus(x: Spec) -> Spec:
-    shade = {"type": "rect", "fill": YELLOW, "fillOpacity": 0.25, "xOffset": -7, "x2Offset": 7}
-    return _layer("focus", shade, x=x, x2={"field": "end"}) | {"name": "focus"}
-
-
-def _line(x: Spec) -> Spec:
-    line = {"type": "line", "stroke": BLUE, "strokeWidth": 1.4, "strokeJoin": "round"}
-    return _layer("line", line, x=x, y=_y("value"))
-
-
-def _dots_and_pointer(times: TimeAxis, facts: dict[str, str], joined: bool = True) -> list[Spec]:
-    """Dots for the values that no line shows well, and the rule that follows the pointer."""
-    x, dot = times.channel(), {"type": "circle", "fill": BLUE, "size": 18, "opacity": 0.9}
-    nearest = {"type": "point", "encodings": ["x"], "nearest": True, "on": "pointerover", "clear": "pointerout"}
-    shows = {"condition": {"param": "pointer", "empty": False, "value": 0.6}, "value": 0}
-    pointer = _layer("line", {"type": "rule", "stroke": GREY}, x=x, strokeOpacity=shows)
-    return [
-        _layer("line", dot, "datum.dot" if joined else None, x=x, y=_y("value")),
-        _with_tooltip(pointer, times, facts) | {"name": "hover", "params": [{"name": "pointer", "select": nearest}]},
+    step, bars = partial(Layer, table="steps", x="from", y="order"), {"fall": "red", "rise": "blue", "rest": "grey"}
+    layers = [
+        step("rule", colour="grey", x="to", y2="next", size=1, dash=DOTTED),
+        *(step("rule", colour=colour, x2="to", size=16, only={"kind": kind}) for kind, colour in bars.items()),
+        step("point", colour="ink", size=8, only={"kind": "total"}),
+        step("label", colour="ink", text=("name", "amount")),
     ]
+    return Drawing(layers, height=46, has_rows=True)
 
 
-def _marks(times: TimeAxis, facts: dict[str, str], styles: dict[str, tuple[str, str]]) -> Spec:
-    layer = _layer("marks", POINT, x=times.channel(), y=_y("value"), **_styled(styles))
-    return _with_tooltip(layer, times, facts, "Flagged: datum.about") | {"name": "flagged"}
+def _values(joined: bool, key: str = "") -> list[Layer]:
+    """A line with dots for the values that it does not show well, or only dots if the values have no order."""
+    dots = Layer("point", "line", y="value", size=3, opacity=0.9)
+    if not joined:
+        return [replace(dots, key=key)]
+    return [Layer("line", "line", y="value", key=key), replace(dots, only={"dot": True})]
 
 
-def _with_tooltip(layer: Spec, times: TimeAxis, facts: dict[str, str], *more: str) -> Spec:
-    entries = [f"title: {times.label()}"]
-    for field, title in facts.items():
-        fact, large = f"datum.{field}", ",.2~f" if field == "value" else ",.0f"
-        text = f"format({fact}, abs({fact}) >= 100 && abs({fact}) < 1e15 ? '{large}' : '.4~g')"
-        entries.append(f"'{title}': isValid({fact}) ? {text} : 'none'")
-    layer["transform"].append({"calculate": f"{{{', '.join([*entries, *more])}}}", "as": "tip"})
-    # The cells that catch the pointer hold their row one level down, which Vega-Lite's own tooltips overlook.
-    layer["mark"]["tooltip"] = {"expr": "datum.tip || datum.datum.tip"}
-    return layer
-
-
-def _box_plot() -> list[Spec]:
-    """Drawn in the margin of the time plot, whose scale it shares at any width."""
-    left, middle, right = ({"expr": f"width + {offset}"} for offset in (18, 30, 42))
-    hover = [{"field": field, "type": "quantitative", "format": ",.6~g"} for field in ("q3", "median", "q1")]
-    box = {"type": "rect", "x": left, "x2": right, "fill": BAND, "stroke": BLUE}
-    return [
-        _layer("box", {"type": "rule", "x": middle, "stroke": BLUE}, y=_y("low"), y2={"field": "high"}),
-        _layer("box", box, y=_y("q1"), y2={"field": "q3"}, tooltip=hover) | {"name": "boxplot"},
-        _layer("box", {"type": "rule", "x": left, "x2": right, "stroke": INK, "strokeWidth": 2}, y=_y("median")),
-        _layer("beyond", {"type": "point", "x": middle, "size": 28, "stroke": BLUE, "strokeWidth": 1}, y=_y("value")),
-    ]
+def _marks(colour: str, shape: str, **only: str) -> Layer:
+    return Layer("point", "marks", colour, y="value", size=5.5, shape=shape, only=only, key=only["kind"])

@@ -39,17 +39,17 @@ class Evidence:
     """What `Outliers` hands over to be shown. Values, limits and estimates of a level are offsets from `origin`."""
 
     wording: Wording
-    offsets: NDArray[np.float64]
+    offsets: NDArray[np.floating]
     origin: int
     index: Any
     """A pandas index, or None."""
     n: int
     flagged: NDArray[np.bool_]
-    scores: NDArray[np.float64]
-    lower: NDArray[np.float64]
-    upper: NDArray[np.float64]
+    scores: NDArray[np.floating]
+    lower: NDArray[np.floating]
+    upper: NDArray[np.floating]
     steps: tuple[FormalStep, ...]
-    estimates: Mapping[str, NDArray[np.float64]]
+    estimates: Mapping[str, NDArray[np.floating]]
     doubts: Iterable[str]
 
     @cached_property

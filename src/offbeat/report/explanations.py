@@ -218,8 +218,7 @@ def figure(view: ExplanationView, request: Request) -> Figure:
     rows = [(panel, *step) for panel, total in enumerate(totals) for step in _steps(view, total)]
     schema = {"panel": int, "name": str, "amount": str, "kind": str, "from": float, "to": float}
     steps = pl.DataFrame(rows, schema=schema, orient="row").with_row_index("order").with_columns(finite("from", "to"))
-    right = (pl.col("from") > (pl.min("to") + pl.max("to")) / 2).over("panel")
-    steps = steps.with_columns(next=pl.col("order").shift(-1).over("panel"), right=right)
+    steps = steps.with_columns(next=pl.col("order").shift(-1).over("panel"))
     return Figure(drawings.waterfall_chart(), [("", plain(total["metric"])) for total in totals], {"steps": steps})
 
 

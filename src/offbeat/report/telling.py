@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from offbeat.data.metrics import Metric
 from offbeat.report import wording
-from offbeat.report.views import Course, ScanView
+from offbeat.report.views import Course, View
 from offbeat.report.wording import Record, against, in_unit, listed, moment, number, percent, period, series_name
 
 HELD_SHARE = 0.2
@@ -15,11 +15,11 @@ MOST_NAMED = 3
 CHECK_TAGGING = "Check tagging and redirects"
 
 
-def story_text(view: ScanView, story: Record, members: Sequence[Record], courses: Sequence[Course]) -> str:
+def story_text(view: View, story: Record, members: Sequence[Record], courses: Sequence[Course]) -> str:
     """What happened, where and when, what it cost, and what drove it. The first of the `members` leads."""
     metric, kind = view.metric(story["metric"]), story["kind"]
     own = [member for member in members if member["metric"] == story["metric"]]
-    when = _when(view, story)
+    when = _when(view, story) + (f" ({story['event']})" if story["event"] else "")
     if kind == "move":
         movers = [member for member in own if member["moved"]]
         left, came = (
@@ -37,8 +37,7 @@ def story_text(view: ScanView, story: Record, members: Sequence[Record], courses
     details = details[: 2 * MOST_NAMED] + [f"{len(details) - 2 * MOST_NAMED:,} more changed"] * (
         len(details) > 2 * MOST_NAMED
     )
-    event = f" ({story['event']})" if story["event"] else ""
-    return f"{subject} {_change(metric, story, when + event)}" + (f": {', '.join(details)}" if details else "")
+    return f"{subject} {_change(metric, story, when)}" + (f": {', '.join(details)}" if details else "")
 
 
 def _change(metric: Metric, story: Record, when: str) -> str:
@@ -67,7 +66,7 @@ def _change(metric: Metric, story: Record, when: str) -> str:
     return f"{change} {when}, {cost}" + f" ({actual} against about {expected})" * (not kind.startswith("shift"))
 
 
-def _when(view: ScanView, story: Record) -> str:
+def _when(view: View, story: Record) -> str:
     if name := wording.row_name(view, story):
         return f"for {name}"
     first = moment(view, story["start"])
@@ -81,7 +80,7 @@ def _when(view: ScanView, story: Record) -> str:
     return f"{'on' if view.step or view.time_name == 'day' else 'at'} {first}"
 
 
-def _names(view: ScanView, members: Sequence[Record]) -> str:
+def _names(view: View, members: Sequence[Record]) -> str:
     names = list(dict.fromkeys(series_name(view, member) for member in members))
     return names[0] if wording.TOTAL in names[:1] else listed([n for n in names if n != wording.TOTAL], MOST_NAMED)
 
@@ -137,7 +136,7 @@ def _within(name: str) -> str:
     return name.lower() if all(word[1:].islower() for word in name.split() if len(word) > 1) else name
 
 
-def trend_text(view: ScanView, trend: Record) -> str:
+def trend_text(view: View, trend: Record) -> str:
     metric, where = view.metric(trend["metric"]), series_name(view, trend)
     is_part = any(trend[key] is not None for key in view.segments)
     subject = capital(metric.title) + (f" in {where}" if where not in ("", wording.TOTAL) else "")

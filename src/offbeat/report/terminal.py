@@ -51,8 +51,8 @@ def _grid(section: Section, width: int) -> Table:
     for row in section.rows:
         cells = [Text(plain(cell)) for cell in row.cells]
         if not section.headers:
-            cells[1].stylize(STYLES[row.cells[1]])
-            cells[2].stylize(STYLES.get(row.cells[2], "cyan"))
+            for cell, word in zip(cells[-3:-1], row.cells[-3:-1], strict=True):
+                cell.stylize(STYLES.get(word, "cyan"))
         rows.append(cells)
     headers = [plain(header) for header in section.headers] or [""] * len(section.figures)
     # Rich would cut figures short to make room. Here text gives way first, by folding over several lines.

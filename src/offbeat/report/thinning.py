@@ -2,21 +2,27 @@
 
 import polars as pl
 
-POINTS_IN_ALL = 80_000
-POINTS_IN_ONE = 3_000
+POINTS_IN_ALL, POINTS_IN_ONE = 80_000, 3_000
+ZOOMED_IN_ALL, ZOOMED_IN_ONE = 150_000, 20_000
+"""Where a reader can zoom, the first charts keep this many: every day of 50 years, or every hour of two."""
 NEIGHBOURS = 72
 """Points kept on each side of a listed incident, where a reader will zoom in: three days of an hourly series."""
 FEW = 62
 
 
-def thinned(points: pl.DataFrame) -> pl.DataFrame:
+def thinned(points: pl.DataFrame, is_explored: bool) -> pl.DataFrame:
     """The rows that the lines go through, with `dot` true where a value needs a dot of its own.
 
     `points` has `panel`, `value`, `flagged` and `listed`, each panel's rows together and in order. A long series is cut
     into stretches that each keep their highest and lowest value, or one null if they lie in a gap. Flagged points are
     drawn from a table of their own, so none depends on this one.
     """
-    budget = min(POINTS_IN_ONE, POINTS_IN_ALL // max(points["panel"].n_unique(), 1))
+    sizes = points["panel"].rle().struct.unnest()
+    is_full = (sizes["len"].clip(upper_bound=ZOOMED_IN_ONE).cum_sum() <= ZOOMED_IN_ALL) & is_explored
+    share = min(POINTS_IN_ONE, POINTS_IN_ALL // max(sizes.height, 1))
+    budget = (
+        pl.when(pl.col("panel").is_in(sizes["value"].filter(is_full).implode())).then(ZOOMED_IN_ONE).otherwise(share)
+    )
     size, place, value = pl.len().over("panel"), pl.int_range(pl.len()).over("panel"), pl.col("value")
     stretch = pl.when(size > budget).then(place * (budget // 2) // size).otherwise(place)
     extremes = (

@@ -55,9 +55,10 @@ class ComparisonView(View):
     points: pl.DataFrame
     outliers: pl.DataFrame
     summary: pl.DataFrame
+    """It also has each method's limits, as in "tukey lower". They are null where the method does not apply."""
     methods: tuple[str, ...]
-    threshold: float
-    """The z-score's limit."""
+    moving: tuple[str, ...]
+    """The methods whose limits differ from point to point, and so are columns of `points` instead."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,13 +68,14 @@ class ScanView(View):
     """As `Scan.stories`, but for `driver` and `text`, which take time."""
     texts: Callable[[pl.Series], list[str]]
     """The texts of the stories with some numbers."""
-    trends: Callable[[], pl.DataFrame] = pl.DataFrame
+    trends: pl.DataFrame
     series: pl.DataFrame
     """One row for each series that can be drawn: keys, `metric` and `n`, its number of points."""
     points: Callable[[pl.DataFrame], pl.DataFrame]
     """Given some rows of `series`, their points and components in one table, each series in time order.
 
-    A period with no data has a row with a null `value`, so that gaps can be drawn as gaps.
+    A period with no data has a row with a null `value`, so that gaps can be drawn as gaps. `unshifted` is what the
+    old level would have given while a shift lasts, and `event` names the known event in a period.
     """
     any_judged: bool = True
     """Whether any series was long enough to judge."""

@@ -110,6 +110,16 @@ def in_unit(metric: Metric, figure: str) -> str:
     return f"{figure}%" if unit == "%" else f"{figure} {unit}" if unit.isalpha() else f"{sign}{unit}{digits}"
 
 
+def affixes(metric: Metric) -> tuple[str, str]:
+    """What stands before and after a small figure, for axes.
+
+    >>> affixes(Metric("Cost", unit="$")), affixes(Metric("Cost", unit="CHF"))
+    (('$', ''), ('', ' CHF'))
+    """
+    before, _, after = in_unit(metric, "1").partition("1")
+    return before, after
+
+
 def amount(metric: str, figure: str) -> str:
     """A count goes before its name, as in "412 clicks", and anything else after it, as in "CTR 3.2"."""
     return f"{figure} {metric}" if metric.endswith("s") and "." not in figure else f"{metric} {figure}"

@@ -1,7 +1,7 @@
 """The classic methods side by side."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from inspect import signature
@@ -35,7 +35,10 @@ Methods = dict[str, dict[str, Any]]
 
 SAMPLED_SERIES, SAMPLED_VALUES = 32, 5_000
 SUMMARY = ("n", "mean", "sd", "median", "q1", "q3", "lower_fence", "upper_fence", "grubbs_g", "grubbs_p")
-_OURS = ("time", "metric", "row", "value", "z", "votes", "event", *METHODS, *SUMMARY)
+MOVING = ("hampel",)
+"""The methods that have limits for each value, and not for each series."""
+_LIMITS = [f"{name} {side}" for name in METHODS for side in ("lower", "upper")]
+_OURS = ("time", "metric", "row", "value", "z", "votes", "event", *METHODS, *SUMMARY, *_LIMITS)
 
 
 def choose_methods(asked: CompareOptions) -> Methods:
@@ -83,6 +86,8 @@ class Compared:
         # The threads fill these in, each its own rows.
         self._z = {metric.name: np.empty(height) for metric in table.metrics}
         self._flags = {metric: {name: np.empty(height, bool) for name in methods} for metric in self._z}
+        sizes = {name: height if name in MOVING else len(table.groups.sizes) for name in methods}
+        self._limits = {metric: {name: np.empty((2, size)) for name, size in sizes.items()} for metric in self._z}
         table.prepare()
         remarks = [remark for some in parallel.run(self._judge, table.groups.batches()) for remark in some]
         self.remarks = remarks + _doubts(table)
@@ -108,6 +113,11 @@ class Compared:
             for name, options in self._methods.items():
                 verdict = METHODS[name](sample, **options)
                 store(self._flags[metric][name], verdict.flagged)
+                for kept, limit in zip(self._limits[metric][name], (verdict.lower, verdict.upper), strict=True):
+                    if name in MOVING:
+                        store(kept, limit)
+                    else:
+                        kept[series] = limit[:, 0]
                 remarks += [Remark(text, metric, series[failed]) for text, failed in verdict.doubts.items()]
             store(self._z[metric], sample.z)
         return remarks
@@ -165,6 +175,17 @@ class Compared:
         ]
         return pl.concat(pl.DataFrame([*keys, *part]) for part in parts)
 
+    def _limit_columns(self, moving: bool) -> list[pl.Series]:
+        """Methods' limits, in the order of `points` if they are `moving` and otherwise in that of `summary`."""
+        return [
+            pl.Series(
+                f"{name} {side}", np.concatenate([own[name][line] for own in self._limits.values()]), nan_to_null=True
+            )
+            for name in self._methods
+            if (name in MOVING) == moving
+            for line, side in enumerate(("lower", "upper"))
+        ]
+
     def view(self, notes: tuple[str, ...]) -> ComparisonView:
         return ComparisonView(
             source=self.table.name,
@@ -173,11 +194,12 @@ class Compared:
             keys=self._keys,
             labels=self._labels,
             notes=notes,
-            points=self.points,
+            points=self.points.hstack(self._limit_columns(moving=True)),
             outliers=self.outliers,
-            summary=self.summary,
+            summary=self.summary.hstack(self._limit_columns(moving=False)),
             methods=tuple(self._methods),
-            threshold=self._methods.get("zscore", {}).get("threshold", 3.0),
+            moving=tuple(name for name in self._methods if name in MOVING),
+            metrics={metric.name: metric for metric in self.table.metrics},
         )
 
 
@@ -211,8 +233,10 @@ class Comparison(Result[Frame]):
         found = self._stacked("outliers")
         return _strongest_first(found) if self._sources.is_several else found
 
-    def _stacked(self, table: str, names: Iterable[str] = ()) -> pl.DataFrame:
-        return self._sources.stacked({name: getattr(self._parts[name], table) for name in names or self._parts}, _OURS)
+    def _stacked(self, table: str, parts: Mapping[str, Any] | None = None) -> pl.DataFrame:
+        return self._sources.stacked(
+            {name: getattr(part, table) for name, part in (parts or self._parts).items()}, _OURS
+        )
 
     @cached_property
     def view(self) -> ComparisonView:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,8 @@ import polars as pl
 from offbeat.data.clock import DAY, Step
 from offbeat.data.dataset import result_names
 from offbeat.data.groups import key_ranks
-from offbeat.report.views import ScanView
+from offbeat.data.segments import SegmentSeries
+from offbeat.report.views import ScanView, View
 from offbeat.verbs.filters import large_enough
 from offbeat.verbs.findings import Findings
 from offbeat.verbs.result import titled
@@ -35,7 +37,7 @@ INCIDENTS = (
 )
 POINTS = ("time", "metric", "row", "value", "expected", "lower", "upper", "score", "flagged", "incident")
 COMPONENTS = ("time", "metric", "trend", "season", "remainder")
-_DRAWN = tuple(dict.fromkeys(POINTS + COMPONENTS))
+_DRAWN = tuple(dict.fromkeys((*POINTS, *COMPONENTS, "unshifted", "event")))
 
 
 class Ranked:
@@ -44,7 +46,7 @@ class Ranked:
         self._first_story = first_story
         self._key_order = key_ranks(findings.run.series.keys)
         keys = self.table.by + self.table.segments
-        names = result_names(keys + self.table.labels, ("id", "n", *INCIDENTS, *POINTS, *COMPONENTS, *STORIES, *TRENDS))
+        names = result_names(keys + self.table.labels, ("id", "n", *INCIDENTS, *_DRAWN, *STORIES, *TRENDS))
         self._keys, self._labels = names[: len(keys)], names[len(keys) :]
 
     @cached_property
@@ -80,7 +82,7 @@ class Ranked:
         theirs = self._members.filter(pl.col("story").is_in(stories["story"].implode()))
         for member in self._records(theirs, ("story", "metric", "kind", "actual", "expected", "moved")):
             members[member["story"]].append(member)
-        view, drivers, texts = self.view(()), [], []
+        view, drivers, texts = self._setting, [], []
         for story in self._records(stories, ("story", *STORIES[:-2], "actual", "expected", "steps")):
             own = beside[story["story"]]
             drivers.append(max(own, key=lambda c: c.share).metric.title if own else None)
@@ -92,10 +94,14 @@ class Ranked:
 
     @cached_property
     def trends(self) -> pl.DataFrame:
+        return self.named(self._trends, TRENDS)
+
+    @cached_property
+    def _trends(self) -> pl.DataFrame:
         """A check, which is about the newest periods, has none."""
         run, sought = self.findings.run, self.findings.checked is None and self.table.time is not None
         found = trends_of(run, [metric for metric in run.series.metrics if metric.adds_up and sought])
-        return self.named(found.filter(large_enough(self.findings.options, pl.col("impact"), pl.col("change"))), TRENDS)
+        return found.filter(large_enough(self.findings.options, pl.col("impact"), pl.col("change")))
 
     def named_stories(self, stories: pl.DataFrame) -> pl.DataFrame:
         return self.named(stories, [name for name in STORIES if name in stories]).insert_column(0, stories["story"])
@@ -151,30 +157,50 @@ class Ranked:
         start, stop = asked.select("last", "stop").row(-1)
         return self.table.clock.times(np.array([stop - DAY if self.table.stamps_end else start])), start, stop
 
+    @cached_property
+    def _step(self) -> Step:
+        return Step(self.findings.series["step"][0], self.table.clock.is_dated)
+
+    @cached_property
+    def _setting(self) -> View:
+        """What it takes to put findings into words."""
+        return View(
+            source=self.table.name,
+            time_name=self.table.time,
+            step=self._step.name if self.findings.series["step"].n_unique() == 1 else None,
+            keys=self._keys,
+            segments=self._keys[len(self.table.by) :],
+            labels=self._labels,
+            notes=(),
+            metrics={metric.title: metric for metric in self.table.metrics},
+        )
+
+    def _drawable(self) -> pl.DataFrame:
+        """The series that have points. A segment with an incident or a trend can be drawn in every metric."""
+        series, segments = self.findings.series, self.findings.run.series
+        if not isinstance(segments, SegmentSeries):
+            return series
+        nodes = np.union1d(series["series"], self._trends["series"])
+        sites = pl.DataFrame({"series": segments.tree.sites[nodes].astype(np.int64), "node": nodes})
+        return series.join(sites, "series", maintain_order="left_right").with_columns(series="node")
+
     def view(self, notes: tuple[str, ...]) -> ScanView:
-        table, series, checked = self.table, self.findings.series, self.findings.checked
+        table, series, checked = self.table, self._drawable(), self.findings.checked
         shown = titled(self.named(series, ["metric", "n"]), table)
-        steps = series["step"].unique()
-        step = Step(steps[0], table.clock.is_dated)
-        if checked and table.stamps_end and step.is_long:
-            checked = tuple(step.after(np.array(checked), 1) - DAY)
+        if checked and table.stamps_end and self._step.is_long:
+            checked = tuple(self._step.after(np.array(checked), 1) - DAY)
 
         def points(chosen: pl.DataFrame) -> pl.DataFrame:
-            return titled(self.named(self.points_of(series[rows_among(shown, chosen)]), _DRAWN), table)
+            found = self.points_of(series[rows_among(shown, chosen)])
+            found = found.with_columns(self.findings.run.calendar.named(found["event"].to_numpy()))
+            return titled(self.named(found, _DRAWN), table)
 
         return ScanView(
-            source=table.name,
-            time_name=table.time,
-            step=step.name if len(steps) == 1 else None,
-            keys=self._keys,
-            segments=self._keys[len(table.by) :],
-            labels=self._labels,
-            notes=notes,
+            **vars(replace(self._setting, notes=notes)),
             incidents=titled(self.named_incidents, table),
             stories=titled(self.named_stories(self.stories), table),
             texts=lambda numbers: self.told(self.stories[numbers - self._first_story])["text"].to_list(),
-            trends=lambda: titled(self.trends, table),
-            metrics={metric.title: metric for metric in table.metrics},
+            trends=titled(self.trends, table),
             series=shown,
             points=points,
             any_judged=series["is_judged"].any(),

@@ -182,7 +182,7 @@ class Scan(Result[Frame]):
             **shared,
             stories=stories,
             texts=texts,
-            trends=lambda: stacked({name: view.trends() for name, view in drawn.items()}, TRENDS),
+            trends=stacked({name: view.trends for name, view in drawn.items()}, TRENDS),
             sources=self._overview,
             incidents=incidents,
             series=series,

@@ -58,12 +58,14 @@ def point_rows(model: FittedModel, dataset: Dataset | None) -> pl.DataFrame:
     numbers = {"value": values, "expected": model.expected[lines, cells], "lower": lower, "upper": upper}
     numbers |= {"score": model.score[lines, cells], "trend": (trend := model.trend[lines, cells])}
     numbers["season"] = numbers["expected"] - trend
+    numbers["unshifted"] = model.unshifted[lines, cells]
     points = pl.DataFrame(numbers, nan_to_null=True).with_columns(
         times,
         series=timeline.series[lines].astype(np.int64),
         row=pl.Series(dataset.positions(rows)).set(pl.Series(rows < 0), None) if dataset else pl.lit(None, pl.Int64),
         flagged=(values < lower) | (values > upper),
         mark=np.append(marks(model), -1)[model.incident[lines, cells]],
+        event=pl.lit(-1, pl.Int32) if block.events is None else block.events[lines, cells].astype(np.int32),
         is_gap=(rows < 0) & np.isnan(values),
         is_asked=block.asked[lines, cells],
     )

@@ -1,12 +1,13 @@
-const { drawing, panels, targets, neighbours, tables } = JSON.parse(document.getElementById("setup").textContent);
-const [chart, caption, seriesMenu, metricButtons, wholeButton] = ["chart", "caption", "series", "metrics", "whole"].map(
-  (id) => document.getElementById(id),
+// What is shown, and the controls and rows that change it.
+const { drawing, rules, facts, panels, metrics, axes, targets, tables } = JSON.parse(
+  document.getElementById("setup").textContent,
 );
-const NARROWEST = 260;
-const ERRORS_ONLY = 1; // Vega warns of every layer that has nothing to draw.
-const MOST_SVG_MARKS = 4000;
-let shown = { panel: 0, row: null };
-let embedded, drawnWidth;
+const ui = Object.fromEntries([...document.querySelectorAll("figure [id]")].map((part) => [part.id, part]));
+const choosable = [...document.querySelectorAll("tr[data-place]")];
+const dateFormat = drawing.axis.date_format;
+const AROUND = 35; // The periods shown on either side of a chosen row's.
+const PRINT_WIDTH = 680;
+const shown = { panel: 0, row: null, range: null };
 
 async function unpack(text) {
   const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
@@ -16,82 +17,126 @@ async function unpack(text) {
 }
 
 const readers = await Promise.all(Object.entries(tables).map(async ([name, text]) => [name, await unpack(text)]));
+const tablesOf = (panel) => Object.fromEntries(readers.map(([name, read]) => [name, read(panel)]));
+const panelOf = (series, metric) => panels.findIndex(([name, own]) => name === series && own === metric);
 
-// The rows of one chart. With a target, only those around it, so that both axes close in.
-function datasets(panel, target) {
-  const data = Object.fromEntries(readers.map(([name, read]) => [name, read(panel)]));
-  if (!target) return data;
-  const first = data.line.findIndex((point) => point.x >= target.x);
-  const last = data.line.findLastIndex((point) => point.x <= target.end);
-  const line = data.line.slice(Math.max(0, first - neighbours), last + neighbours + 1);
-  const inView = (row) => !("x" in row) || (row.x >= line[0].x && row.x <= line.at(-1).x);
-  for (const name in data) data[name] = data[name].filter(inView);
-  return { ...data, focus: [{ ...target }] };
+// The chosen row's period is shaded, and its number goes first, so that it always finds room.
+function highlight(data, range) {
+  const target = targets[shown.row?.dataset.place];
+  if (target?.x == null || target.x > range[1] || target.end < range[0]) return;
+  data.focus = [target];
+  const { tag } = shown.row.dataset;
+  if (!tag || !data.tags) return;
+  const own = data.tags.find((row) => row.tag === tag && row.x >= range[0] && row.x <= range[1]);
+  data.tags = [
+    { tag, x: clamp(target.x, ...range), ...own, isChosen: true },
+    ...data.tags.filter((row) => row.tag !== tag),
+  ];
 }
 
-// The legend names only the marks in view, and goes into columns when one line would be too long.
-function fitLegend(spec) {
-  const present = new Set(Object.values(spec.datasets).flatMap((rows) => rows.map((row) => row.kind)));
-  const styled = spec.layer.map((layer) => layer.encoding).filter((encoding) => encoding.shape);
-  const values = styled[0]?.shape.scale.domain.filter((kind) => present.has(kind)) ?? [];
-  for (const { color, shape } of styled) color.legend = shape.legend = values.length ? { values } : null;
-  if (360 + 7 * values.join("").length + 36 * values.length < spec.width) return;
-  const columns = Math.max(2, Math.floor(spec.width / 220));
-  Object.assign(spec.config.legend, { columns, layout: { direction: "vertical", margin: 6 } });
+function describe(point, unit) {
+  const title = dateFormat ? timeText(point.x, dateFormat) : (point.name ?? `${drawing.axis.name} ${point.x}`);
+  const entries = facts.flatMap(([name, label]) => {
+    const fact = point[name] ?? (name === "value" ? "no data" : null);
+    const text = typeof fact === "number" ? figureText(fact, name === "z" ? {} : unit, name !== "value") : fact;
+    return text ? [element("dt", label), element("dd", text)] : [];
+  });
+  return [element("strong", title), element("dl", ...entries)];
 }
 
-async function draw() {
-  const data = datasets(shown.panel, targets[shown.row?.dataset.place]);
-  drawnWidth = chart.clientWidth;
-  const spec = structuredClone(drawing);
-  Object.assign(spec, { datasets: data, width: Math.max(NARROWEST, drawnWidth - 10), autosize: { type: "fit-x" } });
-  fitLegend(spec);
-  const renderer = Math.max(...Object.values(data).map((rows) => rows.length)) > MOST_SVG_MARKS ? "canvas" : "svg";
-  chart.style.minHeight = shown.row ? `${chart.clientHeight}px` : "";
-  embedded?.finalize();
-  embedded = await vegaEmbed(chart, spec, { actions: false, renderer, logLevel: ERRORS_ONLY });
+function draw(width = ui.chart.clientWidth) {
+  const [data, unit] = [tablesOf(shown.panel), axes[panels[shown.panel][1]]];
+  const whole = wholeRange(drawing, data);
+  const range = shown.range ?? whole;
+  highlight(data, range);
+  const chart = chartOf(drawing, data, unit, range, width);
+  ui.chart.replaceChildren(chart.svg);
+  ui.legend.replaceChildren(...legendOf(chart.layers));
+  ui.tip.hidden = true;
+  if (drawing.has_rows) return;
+  // A flagged point may be in the line too, or have been thinned out of it.
+  const distinct = new Map([...data.line, ...(data.marks ?? [])].map((row) => [`${row.x} ${row.value}`, row]));
+  const points = [...distinct.values()]
+    .filter((row) => row.x >= range[0] && row.x <= range[1])
+    .sort((a, b) => a.x - b.x);
+  follow(chart, points, ui.tip, { describe: (point) => describe(point, unit), zoom });
+  showRange(range, whole);
 }
 
-// One drawing at a time, or a slow chart could land on top of a later one.
-let queue = Promise.resolve();
-const redraw = () => (queue = queue.then(draw).catch(console.error));
-
-function element(tag, text, properties = {}) {
-  return Object.assign(document.createElement(tag), { textContent: text }, properties);
+// A range is made to end at periods that there are, and to hold at least two.
+function zoom([from, to]) {
+  const inside = tablesOf(shown.panel).line.filter((row) => row.x >= from && row.x <= to);
+  if (inside.length > 1) show({ range: [inside[0].x, inside.at(-1).x] });
 }
 
-function show(panel, row = null) {
-  shown.row?.removeAttribute("aria-current");
-  row?.setAttribute("aria-current", "true");
-  shown = { panel, row };
-  const [series, metric] = panels[panel];
-  const panelOf = (wanted) => {
-    const same = panels.findIndex(([name, own]) => own === wanted && name === series);
-    return same >= 0 ? same : panels.findIndex(([, own]) => own === wanted);
-  };
-  for (const button of metricButtons.children) {
-    button.setAttribute("aria-pressed", button.textContent === metric);
-    button.onclick = () => show(panelOf(button.textContent));
+function showRange(range, whole) {
+  const text = (x) => (dateFormat ? new Date(x).toISOString().slice(0, 10) : x);
+  for (const [end, input] of [ui.from, ui.to].entries()) {
+    // Setting a field that is being typed in would undo the typing.
+    if (input === document.activeElement) continue;
+    Object.assign(input, {
+      type: dateFormat ? "date" : "number",
+      min: text(whole[0]),
+      max: text(whole[1]),
+      value: text(range[end]),
+    });
   }
-  const options = panels.flatMap(([name, own], value) => (own === metric ? [element("option", name, { value })] : []));
-  seriesMenu.replaceChildren(...options);
-  Object.assign(seriesMenu, { value: panel, hidden: options.length < 2 });
-  wholeButton.hidden = !row;
-  caption.replaceChildren([series, metric].filter(Boolean).join(": "));
-  if (row?.dataset.caption) caption.append(element("span", row.dataset.caption));
-  return redraw();
+  ui.range.hidden = false;
 }
 
-metricButtons.append(...[...new Set(panels.map(([, metric]) => metric))].map((metric) => element("button", metric)));
-metricButtons.hidden = metricButtons.children.length < 2;
-seriesMenu.onchange = () => show(Number(seriesMenu.value));
-wholeButton.onclick = () => show(shown.panel);
-for (const row of document.querySelectorAll("tr[data-place]")) {
-  row.onclick = async () => {
-    await show(targets[row.dataset.place].panel, row);
-    chart.parentElement.scrollIntoView({ block: "nearest" });
-  };
-  row.onkeydown = (event) => event.key === "Enter" && row.click();
+function show(change) {
+  Object.assign(shown, change);
+  for (const row of choosable)
+    row === shown.row ? row.setAttribute("aria-current", "true") : row.removeAttribute("aria-current");
+  const [series, metric] = panels[shown.panel];
+  for (const [index, button] of [...ui.metrics.children].entries()) {
+    const panel = panelOf(series, metrics[index]);
+    button.setAttribute("aria-pressed", metrics[index] === metric);
+    button.hidden = panel < 0;
+    button.onclick = () => show({ panel });
+  }
+  ui.metrics.hidden = panels.filter(([name]) => name === series).length < 2;
+  ui.series.value = series;
+  const { tag, caption } = shown.row?.dataset ?? {};
+  ui.caption.replaceChildren([series, metric].filter(Boolean).join(": "));
+  if (caption) ui.caption.append(element("span", `${tag} ${caption}`.trim()));
+  draw();
 }
-addEventListener("resize", () => chart.clientWidth !== drawnWidth && redraw());
-show(0);
+
+function choose(row) {
+  const { panel, x, end } = targets[row.dataset.place];
+  const { line } = tablesOf(panel);
+  const [first, last] = [line.findIndex((point) => point.x >= x), line.findLastIndex((point) => point.x <= end)];
+  const around = Math.max(AROUND, Math.round((last - first) / 2));
+  const range = [first - around, last + around].map((index) => line[clamp(index, 0, line.length - 1)].x);
+  show({ panel, row, range: x === null ? null : range });
+  ui.plot.parentElement.scrollIntoView({ block: "nearest" });
+}
+
+const names = [...new Set(panels.map(([series]) => series))];
+ui.series.append(...names.map((name) => new Option(name, name)));
+ui.series.hidden = names.length < 2;
+ui.series.onchange = () => {
+  const same = panelOf(ui.series.value, panels[shown.panel][1]);
+  const panel = same < 0 ? panels.findIndex(([name]) => name === ui.series.value) : same;
+  const [from, to] = shown.range ?? [];
+  const isCovered = tablesOf(panel).line.some((point) => point.x >= from && point.x <= to);
+  show({ panel, row: null, range: isCovered ? shown.range : null });
+};
+ui.metrics.append(...metrics.map((metric) => element("button", metric)));
+ui.from.onchange = ui.to.onchange = () =>
+  zoom([ui.from.valueAsNumber, ui.to.valueAsNumber + (dateFormat ? DAY - 1 : 0)]);
+ui.whole.onclick = () => show({ range: null });
+ui.chart.onclick = (event) => {
+  const tag = event.target.closest(".tag")?.dataset.tag;
+  choosable.find((row) => row.dataset.tag === tag)?.click();
+};
+for (const row of choosable) {
+  row.onclick = () => choose(row);
+  row.addEventListener("keydown", (event) => event.key === "Enter" && choose(row));
+}
+// A phone also resizes when its address bar slides away, which is no reason to draw again.
+addEventListener("resize", () => ui.chart.clientWidth !== ui.chart.firstChild.viewBox.baseVal.width && draw());
+addEventListener("beforeprint", () => draw(PRINT_WIDTH));
+addEventListener("afterprint", () => draw());
+show({});
