@@ -295,6 +295,7 @@ def test_several_sources_open_on_an_overview(report, tmp_path, screen):
     change, actual, expected = map(figure, re.findall(r"[\d,]+", rows.first.locator(".week.bad").inner_text()))
     assert actual == SHIFTED["visits"][-7:].sum()
     assert (change, actual / expected) == pytest.approx((40, 0.6), rel=0.1)
+    expect(rows.first).to_contain_text("% last week")
     rows.last.click()
     expect(page.locator("figcaption")).to_have_text("aspen: visits")
     page.locator(".sentences tr").first.click()

@@ -20,6 +20,8 @@ class Glance:
     place: int
     """Which of the source's `series` it is about."""
     subject: str
+    period: str
+    """What "last week" is called where a period is longer."""
     change: str
     figures: str
     tone: str
@@ -50,14 +52,15 @@ def glance(view: View | None) -> Glance | None:
     known = last.select("value", "due").filter(pl.col("value").is_finite())
     actual, due = (known.sum() if metric.adds_up else known.mean()).row(0)
     subject = ", ".join(filter(None, [metric.title, series_name(view, series.row(0, named=True))]))
+    period = f"last {view.step}" if view.step and last.height == 1 else "last week"
     if known.is_empty():
-        return Glance(place, subject, "no data", "", "bad", *_paths(points))
+        return Glance(place, subject, period, "no data", "", "bad", *_paths(points))
     change = f"{actual - due:+.1f} places" if metric.is_position else f"{actual / due - 1:+z,.0%}" if due > 0 else ""
     figures = " against about ".join(
         in_unit(metric, figure) for figure in (number(actual, 3), number(float(f"{due:.3g}")))
     )
     tone = "" if not is_news else "good" if (actual > due) != metric.lower_is_better else "bad"
-    return Glance(place, subject, change, figures, tone, *_paths(points, metric.is_position))
+    return Glance(place, subject, period, change, figures, tone, *_paths(points, metric.is_position))
 
 
 def series_of(view: View, glances: Mapping[str, Glance | None]) -> pl.DataFrame:
