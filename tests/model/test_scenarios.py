@@ -363,3 +363,12 @@ def test_a_level_that_often_stands_still_is_not_stuck():
 def test_a_constant_rate_that_breaks_is_flagged(usual, newest):
     values = np.append(np.full(89, usual), newest)[None]
     assert fitted(values, step=DAY, ahead=1).flagged[0].tolist() == [False] * 89 + [True]
+
+
+def test_steep_growth_is_not_carried_through_a_long_outage():
+    values = traffic(300, level=20 * 1.08 ** np.minimum(np.arange(300), 40), change={(40, 300): 0})
+    assert fitted(values, step=DAY).expected.max() < 2.5 * values.max()
+
+
+def test_a_constant_count_is_expected_to_be_itself():
+    assert fitted(np.full((1, 60), 5.0), step=DAY).expected == pytest.approx(5, rel=1e-3)

@@ -101,8 +101,8 @@ def test_a_dated_index_is_a_time_axis_on_its_own_clock():
 def test_the_waterfall_leads_from_expected_to_actual():
     site = stacked(**{name: traffic(seed=ord(name), factors={130: 0.3} if name == "b" else {}) for name in "abcd"})
     steps = table(offbeat.explain(site, start=day(130), end=day(130)).plot(), "steps")
-    assert steps["name"].to_list() == ["Expected", "b", "Left over", "Actual"]
-    assert steps["from"][1:].to_list() == pytest.approx(steps["to"][:-1].to_list())
+    assert steps["name"].to_list() == ["95% range", "Expected", "b", "Left over", "Actual"]
+    assert steps["from"][2:].to_list() == pytest.approx(steps["to"][1:-1].to_list())
     assert steps["to"][-1] == site.filter(date=day(130))["visits"].sum()
 
 

@@ -318,8 +318,19 @@ def test_a_phone_in_another_zone_reads_the_same_hours(report):
 def test_the_waterfall_names_its_causes_as_text(report):
     site = stacked(**{MARKUP: traffic(factors={130: 0.3})}, **{name: traffic(seed=ord(name)) for name in "abc"})
     page = report(offbeat.explain(site, start=day(130), end=day(130)))
-    expect(page.locator("#chart .label").nth(1)).to_contain_text(MARKUP)
+    expect(page.locator("#chart .label").nth(2)).to_contain_text(MARKUP)
     assert page.locator("b, img").count() == 0
+
+
+def test_a_change_beside_a_control_is_drawn_over_time_and_as_a_running_total(report):
+    site = stacked(a=traffic(factors={range(126, 140): 1.2}), b=traffic(seed=1))
+    page = report(offbeat.explain(site, day(126), day(139), control={"page": "b"}))
+    expect(page.locator("#legend")).to_contain_text("95% range")
+    page.select_option("#series", "Running total of the gap")
+    expect(page.locator("#legend")).to_contain_text("gap so far")
+    page.select_option("#series", "From expected to actual")
+    expect(page.locator("#chart .label").first).to_contain_text("95% range")
+    expect(page.locator("#range")).to_be_hidden()
 
 
 def test_one_method_shows_its_evidence(report):

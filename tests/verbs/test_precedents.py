@@ -45,3 +45,8 @@ def test_an_event_lends_its_name_to_a_change_that_rolls_out_during_it():
     update = {"start": [MONDAY + timedelta(200)], "end": [MONDAY + timedelta(214)], "name": ["Core update"]}
     found = scan(traffic(300, factors=factors), events=update).incidents
     assert found.select("kind", "event").rows() == [("shift_down", "Core update")]
+
+
+def test_a_date_that_is_absent_every_year_is_not_missing():
+    table = traffic(1000).filter(pl.col("date").dt.strftime("%m-%d") != "12-25", pl.col("date") != date(2025, 3, 5))
+    assert scan(table).incidents.select("kind", "start").rows() == [("missing", date(2025, 3, 5))]

@@ -91,7 +91,7 @@ def test_no_percentage_against_a_baseline_near_zero():
 def test_a_currency_is_kept(tmp_path):
     table = traffic(factors={73: 0.3}).select("date", Cost=pl.format("${}", "visits"))
     table.write_csv(path := tmp_path / "cost.csv")
-    assert re.search(r"\$\d+ lost \(\$\d+ against about \$1,", scan(path).stories["text"][0])
+    assert re.search(r"\$\d+ less \(\$\d+ against about \$1,", scan(path).stories["text"][0])
 
 
 def test_clean_takes_the_numbers_that_a_scan_prints():

@@ -87,7 +87,7 @@ class Calendar:
         overlap = np.maximum(np.minimum(stop, stops) - np.maximum(first, starts), holidays)
         return np.clip(overlap / (stops - starts), 0, 1) * (events >= 0)
 
-    def excuses_outage(self, events: Integers, lasted: Integers) -> NDArray[np.bool_]:
+    def can_cause_outage(self, events: Integers, lasted: Integers) -> NDArray[np.bool_]:
         """Whether these events can be the cause of outages so long: a day of maintenance can, a month's sale cannot."""
         first, stop = self.spans[:, events]
         return (events < self.own) & (stop - first <= np.maximum(2 * lasted, self.day))

@@ -8,7 +8,7 @@ import polars as pl
 from offbeat.data.averages import find_averages, weight_of
 from offbeat.data.metrics import Metric
 from offbeat.data.ratios import find_ratios, sampled
-from offbeat.data.vocabulary import LOWER_IS_BETTER, POSITION, says
+from offbeat.data.vocabulary import LOWER_IS_BETTER, OUTLAY, POSITION, says
 
 
 def describe(
@@ -45,4 +45,9 @@ def describe(
 
 def _with_direction(metric: Metric) -> Metric:
     is_position = not metric.adds_up and says(POSITION, metric.name)
-    return replace(metric, is_position=is_position, lower_is_better=is_position or says(LOWER_IS_BETTER, metric.title))
+    return replace(
+        metric,
+        is_position=is_position,
+        is_outlay=says(OUTLAY, metric.name),
+        lower_is_better=is_position or says(LOWER_IS_BETTER, metric.title),
+    )

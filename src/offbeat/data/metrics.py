@@ -21,6 +21,8 @@ class Metric:
     unit: str | None = None
     """A currency's sign or code, "%", or "s" for seconds."""
     lower_is_better: bool = False
+    is_outlay: bool = False
+    """Whether it is money spent, of which neither more nor less is good news by itself."""
     is_position: bool = False
     """Whether it is a place in a ranking, such as that of a page in search results."""
     familiar_name: str | None = None

@@ -39,6 +39,7 @@ LOWER_IS_BETTER = _any_of(
     rf"{_SPEED}|cp[aclmv]|(?:cost|spend) ?(?:per|/)|bounces?|exit rate|errors?|fail\w*|crash\w*|time ?outs?|[45]xx"
     r"|churn\w*|abandon\w*|unsubscribe\w*|refunds?|complaints?|downtime|absprung\w*|rebote|rebond|rejeição"
 )
+OUTLAY = _any_of("costs?|spend|spent|expenses?|kosten|costes?|custo|coût|costo")
 _MONEY = _any_of(
     r"profit|income|earnings|conversions|umsatz|kosten|omzet|ingresos|costes?|receita|custo|coût|revenus?|ricavi"
 )

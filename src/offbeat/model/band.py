@@ -35,7 +35,7 @@ def band_of(scaled: Scaled, parts: Decomposition, smoothed: Smoothed, ahead: For
     if ahead:
         is_later = np.arange(logs.shape[1]) > ahead.last
         logs, scale = (
-            np.where(is_later | (ahead.astray != 0), ahead.expected, logs),
+            np.where(is_later | (ahead.excursion != 0), ahead.expected, logs),
             np.where(is_later, ahead.scale, scale),
         )
     expected, values = scaled.from_logs(logs), np.nan_to_num(scaled.values)
@@ -44,7 +44,7 @@ def band_of(scaled: Scaled, parts: Decomposition, smoothed: Smoothed, ahead: For
     # Counting noise is known and not estimated, so it neither shrinks in a calm spell nor grows in a short history.
     known = shape.poisson * (scaled.grain > 0)
     estimated = np.maximum(scale**2, shape.poisson) - known
-    unsure = normal * np.sqrt(parts.doubt) * (expected + scaled.offset) / shape.centre
+    unsure = normal * np.sqrt(parts.extra_variance) * (expected + scaled.offset) / shape.centre
 
     def width_at(chance: Block, given: Block) -> Block:
         return np.sqrt(
@@ -66,7 +66,9 @@ def band_of(scaled: Scaled, parts: Decomposition, smoothed: Smoothed, ahead: For
     has_plenty = expected > np.maximum(ZERO_MARGIN * -np.log(tail).astype(np.float32) * event, 1 / 20)
     usual = has_plenty & parts.learn
     has_plenty &= (
-        (count(usual & (values == 0)) <= 1 + RARE_ZEROS * count(usual)) & (parts.doubt < 1 / 4) & (scaled.origin == 0)
+        (count(usual & (values == 0)) <= 1 + RARE_ZEROS * count(usual))
+        & (parts.extra_variance < 1 / 4)
+        & (scaled.origin == 0)
     )
     below = np.where(has_plenty, np.minimum(low, -shape.score(np.maximum(event / 2, expected / 1000))), low)
     score = shape.score(values)

@@ -26,6 +26,8 @@ PLAIN_DIP = 5
 """A shift that is soon over is one spike or drop if it is so many times the noise that every point shows it."""
 STEEP_START, CLEAR_SLOPE = 3, 2
 """Young growth may have been so many times steeper at first. A slope counts beyond so many standard errors."""
+FURTHEST_GROWTH = 0.4
+"""Past the last known point, as in a long outage, growth goes on until it has changed the logarithm by this much."""
 FEWEST_FOR_EFFECT = 20
 """Where fewer events than about this are usual, one occasion says too little about the next."""
 FEWEST_STRETCHED = 50
@@ -44,12 +46,12 @@ class Decomposition:
     """The effects of the day of the month, the date, known events and the length of the period."""
     season: Block
     level: Block
-    doubt: Block
+    extra_variance: Block
     """The variance that the calendar adds, and a steep start."""
-    slack: Block
+    end_variance: Block
     """The variance of `level` near an end, where its window has stopped moving."""
     learn: Flags
-    astray: Block
+    excursion: Block
     """1 or -1 in a run of points that is too high or too low as a whole; else 0."""
     candidates: Shifts
     shifts: Shifts
@@ -67,14 +69,19 @@ def decompose(block: SeriesBlock, scaled: Scaled, seen: Flags, rhythm: Rhythm, l
     first, last = extent(learn)
     length = last - first + 1
     repeats = {name: length >= TWICE * period for name, period in rhythm.cycles.items()}
-    calendar, doubt, patterns = _stretches(block, logs, learn), np.zeros_like(logs), {}
+    calendar, extra_variance, patterns = _stretches(block, logs, learn), np.zeros_like(logs), {}
     if "weekly" in repeats and not repeats["weekly"].all():
         guessed = _weekend(block, logs, learn) & ~repeats["weekly"]
         learn, seen = learn & ~guessed, seen & ~guessed
-        doubt += ~repeats["weekly"] * np.where(guessed, UNKNOWN_WEEKEND, UNKNOWN_WEEKDAY) ** 2
+        extra_variance += ~repeats["weekly"] * np.where(guessed, UNKNOWN_WEEKEND, UNKNOWN_WEEKDAY) ** 2
 
     rest = np.where(learn, logs - calendar, np.nan)
     growth, season = _growth_and_season(rest, rhythm, repeats)
+    growth = np.where(
+        np.arange(logs.shape[1]) > last,
+        np.clip(growth, *(at(growth, last) + way * FURTHEST_GROWTH for way in (-1, 1))),
+        growth,
+    )
     rest -= growth + season
     level = running_median(rest, rhythm.lasting)
     noise, counting = spread(rest - level), scaled.counting_variance(growth + season + level)
@@ -91,13 +98,17 @@ def decompose(block: SeriesBlock, scaled: Scaled, seen: Flags, rhythm: Rhythm, l
         calendar, rest, patterns["monthly"] = calendar + monthly, rest - monthly, count(monthly != 0) > 0
     if rhythm.year and length.max() > rhythm.year:
         yearly, unsure = seasons.yearly_pattern(rest, noise, rhythm.year)
-        calendar, doubt, patterns["yearly"] = calendar + yearly, doubt + unsure, count(yearly != 0) > 0
+        calendar, extra_variance, patterns["yearly"] = (
+            calendar + yearly,
+            extra_variance + unsure,
+            count(yearly != 0) > 0,
+        )
 
     adjusted = np.where(seen, logs - calendar - growth - season, np.nan)
     weight = np.minimum(median(np.where(learn, variance, np.nan)) / variance, 1) * seen
     possible = candidates(adjusted, weight, least_noise, rhythm)
-    shifts, astray = _passing(accepted(possible, adjusted, growth, rhythm, limit), block, learn, noise, rhythm)
-    learn, steps = learn & (astray == 0), shifts.path(logs)
+    shifts, excursion = _passing(accepted(possible, adjusted, growth, rhythm, limit), block, learn, noise, rhythm)
+    learn, steps = learn & (excursion == 0), shifts.path(logs)
     level = running_median(np.where(learn, adjusted - steps, np.nan), rhythm.lasting)
 
     precedented = np.zeros_like(learn)
@@ -105,19 +116,19 @@ def decompose(block: SeriesBlock, scaled: Scaled, seen: Flags, rhythm: Rhythm, l
         residual = logs - calendar - growth - steps - season - level
         known = block.past & ~np.isnan(scaled.values) & (counting < 1 / FEWEST_FOR_EFFECT)
         effect, unsure = seasons.event_effects(residual, season, np.sqrt(variance), block.occasions, known)
-        calendar, doubt, precedented = calendar + effect, doubt + unsure, effect != 0
+        calendar, extra_variance, precedented = calendar + effect, extra_variance + unsure, effect != 0
     trend, (opening, closing) = growth + steps, _end_variances(level, growth, learn, noise, rhythm.lasting)
-    doubt += opening
+    extra_variance += opening
     return Decomposition(
         logs,
         trend,
         calendar,
         season,
         level,
-        doubt,
+        extra_variance,
         opening + closing,
         learn,
-        astray,
+        excursion,
         possible,
         shifts,
         repeats,
@@ -168,13 +179,13 @@ def _passing(shifts: Shifts, block: SeriesBlock, learn: Flags, noise: Block, rhy
     is_plain = np.abs(shifts.size) > PLAIN_DIP * noise[shifts.row, 0]
     is_passing |= is_plain & (length <= rhythm.lasting + 2) & (shifts.end < extent(learn)[1][shifts.row, 0])
     is_passing &= shifts.reported
-    astray = np.zeros(learn.shape, np.float32)
+    excursion = np.zeros(learn.shape, np.float32)
     inside = is_passing[shift]
-    astray[place[0][inside], place[1][inside]] = np.sign(shifts.size)[shift[inside]]
+    excursion[place[0][inside], place[1][inside]] = np.sign(shifts.size)[shift[inside]]
     is_return = (
         shifts.has_next() & (np.roll(shifts.start, -1) <= shifts.end + 1) & (np.roll(shifts.size, -1) * shifts.size < 0)
     )
-    return shifts[~is_passing & ~np.roll(is_passing & is_return, 1)], astray
+    return shifts[~is_passing & ~np.roll(is_passing & is_return, 1)], excursion
 
 
 def _weekend(block: SeriesBlock, logs: Block, learn: Flags) -> Flags:

@@ -174,12 +174,12 @@ def _fit_series(
         band = among_peers(band, scaled, peers, tail)
     band = _in_data_units(Band(*(part * (steps >= launch) for part in band)), scaled, values, judged)
 
-    astray, bridging, shifts = smoothed.astray - silent, band.score, parts.shifts
+    excursion, bridging, shifts = smoothed.excursion - silent, band.score, parts.shifts
     if ahead:
-        astray, shifts = np.where(astray == 0, ahead.astray, astray), shifts[~ahead.fresh]
+        excursion, shifts = np.where(excursion == 0, ahead.excursion, excursion), shifts[~ahead.fresh]
         # A score that is merely low carries only a run, and no lone flag, into the newest period.
         newest = extent(block.asked)[1]
-        bridging = np.where((steps >= newest) & (at(astray, newest - 1) == 0), 0, bridging)
+        bridging = np.where((steps >= newest) & (at(excursion, newest - 1) == 0), 0, bridging)
     shifts, new = borne_out(shifts, scaled.values, rhythm), np.flatnonzero((launch > 0) & judged)
     spans = joined(
         Spans(
@@ -191,7 +191,7 @@ def _fit_series(
             shifts.ramp,
         ),
         spans_of(new, launch[new, 0], extent(~np.isnan(values))[1][new, 0], SHIFT_UP, size=np.inf),
-        stretches(moving, band._replace(score=bridging), astray),
+        stretches(moving, band._replace(score=bridging), excursion),
         spans_of(*habits.find_missing(block.absent & judged, block.complete & ~block.absent, rhythm), MISSING),
         stuck,
     )

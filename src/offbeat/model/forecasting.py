@@ -45,7 +45,7 @@ FADING = 0.75
 @dataclass(frozen=True)
 class Forecast:
     expected: Block
-    """In logarithms, for the steps after each row's `last` and those that are `astray`."""
+    """In logarithms, for the steps after each row's `last` and those that are `excursion`."""
     last: Integers
     unit: Block
     """The usual error, in standard deviations of the `Shape`, that `evidence` is relative to."""
@@ -54,7 +54,7 @@ class Forecast:
     scale: Block
     variance: Block
     """That of each step's logarithm."""
-    astray: Block
+    excursion: Block
     """1 or -1 in a run of errors that has not been followed and reaches the newest steps."""
     outlook: Outlook
     fresh: Flags
@@ -82,7 +82,7 @@ def forecast(parts: Decomposition, smoothed: Smoothed, scaled: Scaled, rhythm: R
         at(shifts[fresh & (shifts.ramp == 0) & (np.abs(shifts.score) > PLAIN_STEP)].path(parts.logs), recent)
     )
     bars = np.where(plain > STEEP_STEP, STILL_OFF * plain, np.inf)
-    state = _Smoother(opening[:, 0], values, typical, at(parts.doubt, recent), bars, rhythm.settling)
+    state = _Smoother(opening[:, 0], values, typical, at(parts.extra_variance, recent), bars, rhythm.settling)
     rows, columns = np.arange(len(seen))[:, None], np.where(np.diff(recent, prepend=-1) > 0, recent, recent[:, -1:])
     clean[rows, columns] = state.clean
     clean = np.where(steps > last, state.level[:, None], clean)
@@ -120,19 +120,19 @@ def forecast(parts: Decomposition, smoothed: Smoothed, scaled: Scaled, rhythm: R
     shock = np.minimum(SHOCK / deviation, SHOCK_TIMES * scale) * (scaled.origin == 0)
     scale = np.sqrt(scale**2 + shock**2 + ahead.drift * beyond / noise**2)
 
-    astray = np.zeros_like(clean)
-    astray[rows, columns] = state.run[:, None] * (np.arange(recent.shape[1]) >= recent.shape[1] - state.age[:, None])
+    excursion = np.zeros_like(clean)
+    excursion[rows, columns] = state.run[:, None] * (np.arange(recent.shape[1]) >= recent.shape[1] - state.age[:, None])
     goes_on = state.goes_on(np.where(np.isnan(scaled.values), np.nan, adjusted), noise) & (steps > last)
-    astray += state.run[:, None] * np.logical_and.accumulate(goes_on | (steps <= last), axis=1) * goes_on
-    expected = np.where((astray != 0) & (steps <= last), known + state.level[:, None], expected)
+    excursion += state.run[:, None] * np.logical_and.accumulate(goes_on | (steps <= last), axis=1) * goes_on
+    expected = np.where((excursion != 0) & (steps <= last), known + state.level[:, None], expected)
     return Forecast(
         expected.astype(np.float32),
         last,
         unit * at(smoothed.phase, last + 1),
         evidence,
         scale,
-        (scale * deviation) ** 2 + parts.doubt,
-        astray,
+        (scale * deviation) ** 2 + parts.extra_variance,
+        excursion,
         ahead,
         fresh,
     )
@@ -144,13 +144,15 @@ class _Smoother:
     An error beyond `bars` is rejected whatever the noise.
     """
 
-    def __init__(self, level: Block, values: Block, noise: Block, doubt: Block, bars: Block, settling: int) -> None:
+    def __init__(
+        self, level: Block, values: Block, noise: Block, extra_variance: Block, bars: Block, settling: int
+    ) -> None:
         changes = np.abs(np.diff(values, axis=1)) / noise[:, 1:]
         self.level, self.scale = level, np.maximum(median(changes, 1)[:, 0], 1)
         self.run, self.age, self.depth = (np.zeros_like(level) for _ in range(3))
         """The sign, length and mean error of the run of rejected values that is going on."""
         self.clean = np.empty_like(values)
-        for step, (value, usual, unsure) in enumerate(zip(values.T, noise.T, doubt.T, strict=True)):
+        for step, (value, usual, unsure) in enumerate(zip(values.T, noise.T, extra_variance.T, strict=True)):
             error, deviation = value - self.level, self.scale * usual
             bar = REJECTED * np.sqrt(deviation**2 + np.minimum(SHOCK, SHOCK_TIMES * deviation) ** 2 / 2 + unsure)
             bar, is_gap = np.minimum(bar, bars[:, step]), np.isnan(error)

@@ -13,6 +13,8 @@ ESTABLISHED = 10
 """A series with fewer values has not shown how often it sends them, and is not missed."""
 CLOSED_SHARE = 0.5
 """A weekday, or an hour of the week, that has no value this often is not expected to have one."""
+CLOSURE = 2
+"""Nor is a date that lay in a gap a year before or after, with values this many steps to either side."""
 RARE_SHARE, MOST_A_YEAR = 0.02, 8
 """A gap is reported if others like it start in at most this share of the periods, and this many times a year."""
 MARGIN = 3
@@ -149,6 +151,10 @@ def find_missing(absent: Flags, present: Flags, rhythm: Rhythm) -> tuple[Integer
     settled = absent & np.logical_or.accumulate(present[:, ::-1], axis=1)[:, ::-1]
     lacking, having = (_same_phase(mask, rhythm.longest) for mask in (settled, present))
     due = absent & ((lacking < CLOSED_SHARE * (lacking + having)) | (lacking + having < 2) & (having > 0))
+    if rhythm.year and rhythm.per_day == 1:
+        brief = absent & lagged(present, CLOSURE, False) & lagged(present, -CLOSURE, False)
+        years = [way * lag for way in (-1, 1) for lag in (int(rhythm.year), int(rhythm.year) + 1)]
+        due &= ~np.any([lagged(brief, lag, False) for lag in years if abs(lag) < brief.shape[1]], axis=0)
     row, start, end = runs(~present)
     gap, place = cells(row, start, end)
     gap, column = gap[due[place]], place[1][due[place]]

@@ -65,19 +65,19 @@ def spans_of(row: Integers, start: Integers, end: Integers, kind: Integers | int
     return Spans(row, start, end, np.broadcast_to(kind, row.shape), np.full(row.shape, size, float), 0 * row)
 
 
-def stretches(values: Block, band: Band, astray: Block) -> Spans:
-    """Join the flags on one side of the band that no normal point separates. `astray` points count as flags."""
+def stretches(values: Block, band: Band, excursion: Block) -> Spans:
+    """Join the flags on one side of the band that no normal point separates. `excursion` points count as flags."""
     expected, lower, upper, score = band
     gap, width = np.isnan(values), values.shape[1]
     last = extent(~gap)[1][:, 0]
     # An empty weekend cannot show that an outage is over.
     empty = (lower == 0) & (values <= NEARLY_NOTHING * expected)
-    high = (values > upper) | ((astray > 0) & (values > expected))
-    low = (values < lower) | ((astray < 0) & (values < expected))
+    high = (values > upper) | ((excursion > 0) & (values > expected))
+    low = (values < lower) | ((excursion < 0) & (values < expected))
     found = []
     for kind, flagged, bridge in (
-        (SPIKE, high, (score > STILL_OFF) | (astray > 0)),
-        (DROP, low, (score < -STILL_OFF) | (astray < 0) | empty),
+        (SPIKE, high, (score > STILL_OFF) | (excursion > 0)),
+        (DROP, low, (score < -STILL_OFF) | (excursion < 0) | empty),
     ):
         lines = np.flatnonzero(flagged.any(axis=1))
         flags = np.flatnonzero(flagged[lines])

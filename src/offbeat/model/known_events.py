@@ -39,7 +39,7 @@ def accounting_events(model: FittedModel, calendar: Calendar) -> Integers:
         events[is_fall & (add(precedented) > add(~precedented))] = -1
     lasted = timeline.ticks(found.series, found.end + 1) - timeline.ticks(found.series, found.start)
     is_closure = (events >= calendar.own) & _closes_on_holidays(model, calendar)[found.series]
-    events[is_empty & ~calendar.excuses_outage(events, lasted) & ~is_closure] = -1
+    events[is_empty & ~calendar.can_cause_outage(events, lasted) & ~is_closure] = -1
 
     shifts = np.isin(found.kind, (SHIFT_UP, SHIFT_DOWN))
     reach = np.arange(-EVENT_REACH, EVENT_REACH + 1 + found.ramp.max(initial=0))

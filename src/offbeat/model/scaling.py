@@ -42,6 +42,8 @@ class Scaled:
     """The standard deviation below which no noise is believed."""
     lumpy: Flags
     """The rows that are sums of a few events of many sizes, such as the revenue from a few orders."""
+    varies: Flags
+    """The rows that are not nearly always at one value."""
     unit: Block
     origin: Block
 
@@ -56,7 +58,7 @@ class Scaled:
         """The mean of values whose logarithms have this mean, given counting noise."""
         middle = np.exp(np.clip(logs, -20, 20))
         level = np.maximum(middle - self.offset, 0)
-        return level + level * self.grain / (2 * middle)
+        return level + level * self.grain * self.varies / (2 * middle)
 
     def counting_variance(self, logs: Block) -> Block:
         """The variance that Poisson noise gives logarithms of this size."""
@@ -110,7 +112,14 @@ def scale(values: Block, weights: Block | None, learn: Flags, adds_up: bool, cyc
         lumpy[patchy] = lump > LUMPY * grain[patchy]
         grain[patchy] = np.where(lumpy[patchy], lump, grain[patchy])
     return Scaled(
-        scaled, exposure.astype(np.float32), grain.astype(np.float32), rounding.astype(np.float32), lumpy, unit, origin
+        scaled,
+        exposure.astype(np.float32),
+        grain.astype(np.float32),
+        rounding.astype(np.float32),
+        lumpy,
+        moving > 1 / 4,
+        unit,
+        origin,
     )
 
 

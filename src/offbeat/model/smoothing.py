@@ -46,7 +46,7 @@ class Smoothed:
     freedom: Block
     on_plateau: Flags
     """The points of long runs that are too high or too low as a whole."""
-    astray: Block
+    excursion: Block
     """1 or -1 in those, and -1 in deep falls; else 0."""
     cycles: dict[str, Flags]
 
@@ -63,15 +63,15 @@ def smooth(parts: Decomposition, scaled: Scaled, rhythm: Rhythm, limit: Block) -
     score, phase = shape.score(values), np.ones_like(values)
     for _ in range(2):
         phase = phase_variance(score, phase, learnt, rhythm)
-    slack = parts.slack / shape.deviation**2
-    even = np.where(np.isnan(scaled.values), 0, score) / np.sqrt(phase + slack)
-    plateaus = parts.astray + find_plateaus(even, parts.learn, rhythm, limit)
-    astray = np.where(
+    end_variance = parts.end_variance / shape.deviation**2
+    even = np.where(np.isnan(scaled.values), 0, score) / np.sqrt(phase + end_variance)
+    plateaus = parts.excursion + find_plateaus(even, parts.learn, rhythm, limit)
+    excursion = np.where(
         plateaus == 0, -np.float32(1) * find_deep_falls(even, divided(values, coarse), parts.learn, limit), plateaus
     )
     phases = sum(parts.repeats[name] * np.float32(period) for name, period in rhythm.cycles.items())
-    score /= np.sqrt(phase * (1 + (FEW_POINTS + PER_PHASE * phases) / (total(learnt) + 1)) + slack)
-    learnt *= astray == 0
+    score /= np.sqrt(phase * (1 + (FEW_POINTS + PER_PHASE * phases) / (total(learnt) + 1)) + end_variance)
+    learnt *= excursion == 0
 
     first, last = extent(parts.learn)
     steps = np.arange(values.shape[1], dtype=np.float32)
@@ -120,7 +120,7 @@ def smooth(parts: Decomposition, scaled: Scaled, rhythm: Rhythm, limit: Block) -
     spent = sum(cycles[name] * np.float32(period - 1) for name, period in rhythm.cycles.items())
     freedom = np.maximum(size - 1 - np.minimum(spent, size / 2), 2)
     return Smoothed(
-        expected, season, clean, trust, weights, noise, np.sqrt(phase), scale, freedom, plateaus != 0, astray, cycles
+        expected, season, clean, trust, weights, noise, np.sqrt(phase), scale, freedom, plateaus != 0, excursion, cycles
     )
 
 

@@ -84,7 +84,7 @@ def running_median(block: Block, reach: int) -> Block:
     return between[:, :width]
 
 
-def lagged(block: Block, lag: int, fill: float = np.nan) -> Block:
+def lagged(block: NDArray[Any], lag: int, fill: float = np.nan) -> NDArray[Any]:
     """The value `lag` steps earlier, or later if `lag` is negative."""
     moved = np.full_like(block, fill)
     if lag > 0:

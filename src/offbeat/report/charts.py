@@ -45,13 +45,13 @@ def chart(view: View, *, metric: str | None = None, series: Any = None, componen
     """
     most = CHARTS_ON_REQUEST if series is not None else 1 if components else CHARTS_BY_DEFAULT
     drawn = figure(view, Request(digest(view, FINDINGS_IN_DETAIL).findings, most, metric, series))
-    return _stacked(drawn, [drawn.drawing, *drawn.components * components])
+    return _stacked(drawn, drawn.components * components)
 
 
 def method_chart(evidence: Evidence) -> alt.VConcatChart:
     """One method's values, limits and outliers."""
     _, drawn = method_result(evidence, limit=0, is_explored=False)
-    return _stacked(drawn, [drawn.drawing])
+    return _stacked(drawn, [])
 
 
 def save(chart: alt.TopLevelMixin, path: FilePath) -> None:
@@ -73,12 +73,13 @@ def _png(spec: Spec) -> bytes:
     return vl_convert.vegalite_to_png(spec, scale=PNG_SCALE, allowed_base_urls=[])
 
 
-def _stacked(drawn: Figure, drawings: list[Drawing]) -> alt.VConcatChart:
+def _stacked(drawn: Figure, below: list[Drawing]) -> alt.VConcatChart:
     charts: list[Spec] = []
     datasets: Spec = {}
     for panel, names in enumerate(drawn.panels):
         tables = {name: table.filter(pl.col("panel") == panel).drop("panel") for name, table in drawn.tables.items()}
         datasets |= {f"{name}_{panel}": table.to_dicts() for name, table in tables.items()}
+        drawings = [drawn.other_drawings.get(names[0], drawn.drawing), *below]
         first, *rest = (spec_of(drawing, tables, drawn.metric(names[1]), f"_{panel}") for drawing in drawings)
         charts += [first | {"title": ": ".join(filter(None, names))}, *rest]
     remarks = {"text": drawn.remarks, "orient": "bottom", "fontSize": 11, "fontWeight": "normal", "offset": 12}

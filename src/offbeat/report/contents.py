@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from offbeat.report import comparisons, explanations, overview, scan_figures, scans
+from offbeat.report import comparisons, explanation_figures, explanations, overview, scan_figures, scans
 from offbeat.report.digest import Digest
 from offbeat.report.figures import Figure, Request
 from offbeat.report.views import ComparisonView, ExplanationView, ScanView, View
@@ -11,7 +11,7 @@ from offbeat.report.views import ComparisonView, ExplanationView, ScanView, View
 SUBJECTS: dict[type[View], tuple[Callable[[Any, int], Digest], Callable[[Any, Request], Figure]]] = {
     ComparisonView: (comparisons.digest, comparisons.figure),
     ScanView: (scans.digest, scan_figures.figure),
-    ExplanationView: (explanations.digest, explanations.figure),
+    ExplanationView: (explanations.digest, explanation_figures.figure),
 }
 
 

@@ -225,6 +225,18 @@ def component_chart(axis: XAxis, part: str) -> Drawing:
     return Drawing([Layer("line", "line", "grey", y=part, size=1.2, key=part)], axis, {part: part}, height=90)
 
 
+def range_chart(axis: XAxis, value: str) -> Drawing:
+    """Values, called `value`, with what was expected of some of them and its 95% range. Table: line."""
+    layers = [
+        Layer("area", "line", "sky", y="lower", y2="upper", opacity=0.25, key="95% range"),
+        Layer("line", "line", "ink", y="expected", size=1, dash=DASHED, key="expected"),
+        Layer("line", "line", y="value", key=value.lower()),
+    ]
+    return Drawing(
+        layers, axis, {"value": value, "expected": "Expected", "lower": "Range from", "upper": "Range up to"}
+    )
+
+
 def waterfall_chart() -> Drawing:
     """The steps from expected to actual. Table: steps.
 
@@ -232,6 +244,7 @@ def waterfall_chart() -> Drawing:
     """
     step, bars = partial(Layer, table="steps", x="from", y="order"), {"fall": "red", "rise": "blue", "rest": "grey"}
     layers = [
+        step("rule", colour="sky", x2="to", size=16, opacity=0.5, only={"kind": "range"}),
         step("rule", colour="grey", x="to", y2="next", size=1, dash=DOTTED),
         *(step("rule", colour=colour, x2="to", size=16, only={"kind": kind}) for kind, colour in bars.items()),
         step("point", colour="ink", size=8, only={"kind": "total"}),

@@ -1,62 +1,51 @@
-"""The words and the waterfall for the causes of a change."""
+"""The words for the causes of a change."""
 
 import math
+from collections import Counter
 
 import polars as pl
 
 from offbeat.data.metrics import Metric
-from offbeat.errors import InputError
-from offbeat.report import drawings
 from offbeat.report.digest import Column, Digest, Section, heading_of, left_out, tabulated
-from offbeat.report.figures import Figure, Request, finite, with_metric
 from offbeat.report.telling import capital, course_text, moved
 from offbeat.report.views import Course, ExplanationView
 from offbeat.report.wording import (
     MOST_DIGITS,
     TOTAL,
     Record,
-    against,
-    count,
     in_unit,
     magnitude,
     number,
     percent,
     period,
-    plain,
     series_name,
-    signed,
 )
 
-MOST_STEPS = 12
 LEFT_OVER = "Left over"
 MORE_THAN_ALL, CANCELLING = 1.15, 3
 """Causes account for all of a gap up to the first multiple of it. They cancel if they move the second multiple."""
 
 
 def digest(view: ExplanationView, limit: int) -> Digest:
-    totals, when = _changed_first(view.totals), period(view, *view.period)
+    totals, when = changed_first(view, view.totals), period(view, *view.period)
     basis = f"against {period(view, *view.against)}" if view.against else ""
     heading = heading_of(view, view.totals["metric"], when, basis, "beside the control" * view.has_control)
     if not totals:
         return Digest(heading, [], "Nothing could be explained.")
-    first = max(totals, key=lambda total: (_is_told(total), _drivers(view, total).height))
-    totals.sort(key=lambda total: total is not first)
     sections = [_section(view, total, limit) for total in totals[:limit]]
     for section, total in zip(sections[1:], totals[1:], strict=False):
         section.remarks.append(_verdict(view, total))
     sections[-1].remarks.extend(left_out(len(totals) - limit, "other total"))
-    return Digest(heading, sections, _verdict(view, first), f"{when}: {sections[0].title}.", "Causes")
+    return Digest(heading, sections, _verdict(view, totals[0]), f"{when}: {sections[0].title}.", "Causes")
 
 
-def _is_told(total: Record) -> bool:
-    return total["verdict"] not in ("noise", "unclear")
+def changed_first(view: ExplanationView, totals: pl.DataFrame) -> list[Record]:
+    """Changes before doubts before noise, and among those first the metric at the end of the longest funnel."""
+    stages, order = Counter(view.drivers["metric"]), {"unclear": 1, "noise": 2}
+    return sorted(totals.to_dicts(), key=lambda total: (order.get(total["verdict"], 0), -stages[total["metric"]]))
 
 
-def _changed_first(totals: pl.DataFrame) -> list[Record]:
-    return sorted(totals.to_dicts(), key=lambda total: (not _is_told(total), total["verdict"] == "noise"))
-
-
-def _causes(view: ExplanationView, total: Record) -> pl.DataFrame:
+def causes_of(view: ExplanationView, total: Record) -> pl.DataFrame:
     return view.causes.filter(pl.col("metric").cast(pl.String) == total["metric"])
 
 
@@ -64,7 +53,7 @@ def _drivers(view: ExplanationView, total: Record) -> pl.DataFrame:
     return view.drivers.filter(pl.col("metric").cast(pl.String) == total["metric"])
 
 
-class _Figures:
+class Figures:
     """One metric's figures, all rounded at the same place, so that what is printed adds up."""
 
     def __init__(self, metric: Metric, total: Record, impacts: pl.Series) -> None:
@@ -82,9 +71,18 @@ class _Figures:
         return in_unit(self.metric, f"{value:{sign}z,.{self.places}f}" if self.places < MOST_DIGITS else number(value))
 
 
+def printed_impact(shown: Figures, cause: Record) -> float:
+    """A cause's impact such that it is the difference of its figures as they are printed."""
+    return (
+        shown.rounded(cause["actual"]) - shown.rounded(cause["expected"])
+        if shown.metric.adds_up
+        else shown.rounded(cause["impact"])
+    )
+
+
 def _section(view: ExplanationView, total: Record, limit: int) -> Section:
-    causes, metric = _causes(view, total), view.metric(total["title"])
-    shown = _Figures(metric, total, causes["impact"])
+    causes, metric = causes_of(view, total), view.metric(total["title"])
+    shown = Figures(metric, total, causes["impact"])
     gap = shown.rounded(total["actual"]) - shown.rounded(total["expected"])
     size = _size(metric, total)
     title = (
@@ -93,9 +91,8 @@ def _section(view: ExplanationView, total: Record, limit: int) -> Section:
     )
     records = [dict(record) for record in causes.head(limit).to_dicts()] if view.segments else []
     for record in records:
-        record["name"] = _cause_name(view, record, causes)
-        if metric.adds_up:
-            record["impact"] = shown.rounded(record["actual"]) - shown.rounded(record["expected"])
+        record["name"] = cause_name(view, record, causes)
+        record["impact"] = printed_impact(shown, record)
     remarks = left_out(causes.height - limit, "smaller cause")
     if records and (rest := shown.rounded(gap - sum(shown.rounded(record["impact"]) for record in records))):
         records.append({"name": LEFT_OVER, "impact": rest, "share": rest / gap if gap else None})
@@ -131,7 +128,7 @@ def _size(metric: Metric, total: Record) -> str:
     )
 
 
-def _cause_name(view: ExplanationView, cause: Record, causes: pl.DataFrame) -> str:
+def cause_name(view: ExplanationView, cause: Record, causes: pl.DataFrame) -> str:
     name = series_name(view, cause)
     name = ("All the rest" if causes.height > 1 else "All segments") if name == TOTAL else name
     moved = None if cause["move"] is None else f"moved {'here' if cause['impact'] > 0 else 'away'}"
@@ -147,7 +144,7 @@ def _courses(view: ExplanationView, total: Record) -> list[Course]:
     return courses
 
 
-def _driver_lines(view: ExplanationView, total: Record, shown: _Figures, gap: float) -> list[str]:
+def _driver_lines(view: ExplanationView, total: Record, shown: Figures, gap: float) -> list[str]:
     impacts = [shown.rounded(impact) for impact in _drivers(view, total)["impact"]]
     if not impacts or total["verdict"] == "noise":
         return []
@@ -188,7 +185,7 @@ def _verdict(view: ExplanationView, total: Record) -> str:
 
 
 def _where(view: ExplanationView, total: Record) -> str:
-    causes, change = _causes(view, total), "fall" if total["impact"] < 0 else "rise"
+    causes, change = causes_of(view, total), "fall" if total["impact"] < 0 else "rise"
     if total["verdict"] != "segments":
         return f"The {change} is site-wide." if view.segments else "That is beyond the usual ups and downs."
     pairs = [pair.sort("impact").to_dicts() for pair in causes.drop_nulls("move").partition_by("move")]
@@ -209,33 +206,3 @@ def _where(view: ExplanationView, total: Record) -> str:
         part = percent(share, sign="") if share < 0.995 else "all" if share < MORE_THAN_ALL else "more than all"
         did = f"account{'s' * one} for {part} of the {change}"
     return " ".join([f"{who} {did}.", *moves])
-
-
-def figure(view: ExplanationView, request: Request) -> Figure:
-    if request.series is not None:
-        raise InputError("An explanation has one chart for each metric. Choose it with `metric=`, not `series=`.")
-    totals = _changed_first(with_metric(view.totals, request.metric))
-    rows = [(panel, *step) for panel, total in enumerate(totals) for step in _steps(view, total)]
-    schema = {"panel": int, "name": str, "amount": str, "kind": str, "from": float, "to": float}
-    steps = pl.DataFrame(rows, schema=schema, orient="row").with_row_index("order").with_columns(finite("from", "to"))
-    steps = steps.with_columns(next=pl.col("order").shift(-1).over("panel"))
-    return Figure(drawings.waterfall_chart(), [("", plain(total["metric"])) for total in totals], {"steps": steps})
-
-
-def _steps(view: ExplanationView, total: Record) -> list[tuple[str, str, str, float, float]]:
-    """From expected to actual: each step's name, amount and kind, and the levels that it leads from and to."""
-    causes = _causes(view, total)
-    moves = [
-        (plain(series_name(view, cause) or TOTAL), cause["impact"], "fall" if cause["impact"] < 0 else "rise")
-        for cause in causes.head(MOST_STEPS).to_dicts()
-    ]
-    if (smaller := causes[MOST_STEPS:]).height:
-        moves.append((count(smaller.height, "smaller cause"), smaller["impact"].sum(), "rest"))
-    if total["left_over"] and total["verdict"] != "site-wide":
-        moves.append(("Usual noise" if total["verdict"] == "noise" else LEFT_OVER, total["left_over"], "rest"))
-    level, (actual, expected) = total["expected"], against(total["actual"], total["expected"])
-    steps = [("Expected", f"about {expected}", "total", level, level)]
-    for name, impact, kind in moves:
-        steps.append((name, signed(impact), kind, level, level + impact))
-        level += impact
-    return [*steps, ("Actual", actual, "total", total["actual"], total["actual"])]

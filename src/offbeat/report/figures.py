@@ -37,6 +37,9 @@ class Figure:
     metrics: Mapping[str, Metric] = field(default_factory=dict)
     """By their names in `panels`. They give the axes their units, and put a position's best place on top."""
 
+    other_drawings: Mapping[str, Drawing] = field(default_factory=dict)
+    """For the panels whose series has one of these names, what takes the place of `drawing`."""
+
     def metric(self, name: str) -> Metric:
         return self.metrics.get(name) or Metric(name)
 

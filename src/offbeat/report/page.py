@@ -13,7 +13,7 @@ from offbeat.notes import condensed
 from offbeat.report import glances, overview
 from offbeat.report.contents import details, digest, figure
 from offbeat.report.digest import Digest
-from offbeat.report.drawings import COLOURS, CROWDED, LOOSE_REACH, MOST_TEXTS
+from offbeat.report.drawings import COLOURS, CROWDED, LOOSE_REACH, MOST_TEXTS, Drawing
 from offbeat.report.evidence import Evidence
 from offbeat.report.figures import Figure, Request
 from offbeat.report.scan_figures import COMPONENTS
@@ -72,11 +72,10 @@ def _filled(said: Digest, drawn: Figure, **words: Any) -> str:
         name: {"affixes": affixes(metric), "isDuration": metric.unit == "s", "isReversed": metric.is_position}
         for name, metric in zip(present, metrics, strict=True)
     }
-    layers = [asdict(layer) | {"symbol": layer.symbol} for layer in drawn.drawing.layers]
     setup = {
-        "drawing": asdict(drawn.drawing) | {"layers": layers},
+        "usual": _drawing(drawn.drawing),
+        "others": {name: _drawing(drawing) for name, drawing in drawn.other_drawings.items()},
         "rules": {"reach": LOOSE_REACH, "crowded": CROWDED, "mostTexts": MOST_TEXTS},
-        "facts": list(drawn.drawing.facts.items()),
         "panels": drawn.panels,
         "metrics": [name for name in {**drawn.metrics, **present} if name in present],
         "axes": axes,
@@ -86,6 +85,11 @@ def _filled(said: Digest, drawn: Figure, **words: Any) -> str:
     words = {"doubts": (), "routine": "", "evidence": (), "sources": ()} | words
     template = _templates.get_template("page.html")
     return template.render(said=said, drawn=drawn, targets=targets, setup=setup, colours=COLOURS, **words)
+
+
+def _drawing(drawing: Drawing) -> dict[str, Any]:
+    layers = [asdict(layer) | {"symbol": layer.symbol} for layer in drawing.layers]
+    return asdict(drawing) | {"layers": layers, "facts": list(drawing.facts.items())}
 
 
 def _packed(table: pl.DataFrame) -> str:

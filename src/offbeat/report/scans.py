@@ -62,7 +62,11 @@ def _rows(view: ScanView, stories: pl.DataFrame) -> list[Row]:
     rows = []
     for story, text in zip(stories.to_dicts(), view.texts(stories["story"]), strict=True):
         metric, kind = view.metric(story["metric"]), story["kind"]
-        is_good = (story["impact"] > 0) != metric.lower_is_better and kind not in ("missing", "stuck")
+        is_good = (
+            (story["impact"] > 0) != metric.lower_is_better
+            and kind not in ("missing", "stuck")
+            and not metric.is_outlay
+        )
         name = PLACES.get(kind, kind) if metric.is_position else kind.replace("_", " ")
         rows.append(Row([f"#{story['story']}", story["severity"], name, text], is_good))
     return rows

@@ -12,6 +12,7 @@ HELD_SHARE = 0.2
 HELD_POSITION = 0.05
 """So has a position that moved by less than this share of itself."""
 MOST_NAMED = 3
+MILLION = 1_000_000
 CHECK_TAGGING = "Check tagging and redirects"
 
 
@@ -55,14 +56,7 @@ def _change(metric: Metric, story: Record, when: str) -> str:
     change = "at zero" if story["actual"] == 0 else f"{size}{'higher' if impact > 0 else 'lower'}"
     if not metric.adds_up or not size:
         return f"{change} {when}, {actual} against about {expected}"
-    verb = (
-        ("more" if metric.lower_is_better else "gained")
-        if impact > 0
-        else "fewer"
-        if metric.lower_is_better
-        else "lost"
-    )
-    cost = f"{_amount(metric, impact)} {verb}{' so far' * (story['ongoing'] and story['steps'] > 1)}"
+    cost = _cost(metric, impact, story["actual"] % 1 == 0) + " so far" * (story["ongoing"] and story["steps"] > 1)
     return f"{change} {when}, {cost}" + f" ({actual} against about {expected})" * (not kind.startswith("shift"))
 
 
@@ -121,10 +115,20 @@ def _places(many: float) -> str:
     return f"{many:.1f} places"
 
 
-def _amount(metric: Metric, impact: float) -> str:
-    """An estimate, so in hundreds once it is large."""
+def _amount(metric: Metric, impact: float, is_whole: bool = True) -> str:
+    """An estimate, so in hundreds once it is large, and then in millions."""
     size = abs(impact)
-    return in_unit(metric, number(round(size, -2) if size >= 10_000 else size, 3))
+    if MILLION <= size < MILLION**2 and metric.unit != "s":
+        return in_unit(metric, number(size / MILLION, 3) + " million")
+    return in_unit(
+        metric, number(round(size, -2) if size >= 10_000 else round(size) if is_whole and size >= 1 else size, 3)
+    )
+
+
+def _cost(metric: Metric, impact: float, is_whole: bool = True) -> str:
+    """More errors or more spend are no gain."""
+    is_plain = metric.lower_is_better or metric.is_outlay
+    return f"{_amount(metric, impact, is_whole)} {(('less', 'more') if is_plain else ('lost', 'gained'))[impact > 0]}"
 
 
 def capital(name: str) -> str:
@@ -140,7 +144,7 @@ def trend_text(view: View, trend: Record) -> str:
     metric, where = view.metric(trend["metric"]), series_name(view, trend)
     is_part = any(trend[key] is not None for key in view.segments)
     subject = capital(metric.title) + (f" in {where}" if where not in ("", wording.TOTAL) else "")
-    way, verb = ("growing", "gained") if trend["impact"] > 0 else ("falling", "lost")
+    way = "growing" if trend["impact"] > 0 else "falling"
     pace = f"{percent(abs(trend['per_month']), sign='')} a month{' against the total' * is_part}"
-    sizes = f"{percent(trend['change'])} in all, about {_amount(metric, trend['impact'])} {verb}"
+    sizes = f"{percent(trend['change'])} in all, about {_cost(metric, trend['impact'])}"
     return f"{subject} {way} {pace} since {trend['start']:%b %Y}: {sizes}"

@@ -97,3 +97,8 @@ class ExplanationView(View):
     against: tuple[Any, Any] | None
     """Likewise those whose values were expected, if no model was."""
     has_control: bool
+    periods: Callable[[], pl.DataFrame]
+    """For each `metric`, the `time` and `value` of the periods asked about and some before.
+
+    The former have `expected`, `lower` and `upper` and, where values add up, the `gap` so far with its range.
+    """

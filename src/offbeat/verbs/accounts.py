@@ -7,14 +7,16 @@ import polars as pl
 
 from offbeat.data.dataset import rate
 from offbeat.data.funnels import Funnel, factors
+from offbeat.data.groups import Integers
 from offbeat.data.metrics import Metric
 from offbeat.data.timeline import Mask
-from offbeat.methods.arrays import Integers, quietly
+from offbeat.methods.arrays import quietly
 from offbeat.model.attribution import MOVED_SHARE
 from offbeat.model.causes import LEAST_OF_GAP, Leaves, find_causes
 from offbeat.model.drivers import factor_values, shapley
 from offbeat.model.incidents import NEARLY_NOTHING
 from offbeat.model.totals import Total
+from offbeat.verbs.control import levels
 from offbeat.verbs.expectations import Expectation
 
 LARGE_GAP = 0.1
@@ -27,6 +29,8 @@ LEAST_WIDE = 0.5
 """What the named segments leave is a cause of its own if it is unusual, and this large beside them."""
 SITE_WIDE_SHARE = 2 / 3
 """A change is site-wide if the total's own part is this share of what all the causes move."""
+SHOWN_BEFORE, MOST_RANGES = 28, 200
+"""A chart shows at least so many earlier periods. Of more than so many that were asked about, it shows some."""
 NOTICEABLE_MIX = 0.01
 """Traffic may move a lot and a rate hardly at all. A mix is named if it changes the rate by this share."""
 
@@ -192,3 +196,25 @@ def drivers_of(expectation: Expectation, funnel: Funnel, sites: Integers) -> pl.
     names = pl.DataFrame(factors(funnel), dict.fromkeys(["numerator", "denominator"], pl.String), orient="row")
     rows = names[np.repeat(range(len(funnel)), len(sites))].with_columns(**columns, metric=pl.lit(funnel[-1]))
     return rows.sort("site", maintain_order=True)
+
+
+def periods_of(expectation: Expectation, cells: Integers) -> pl.DataFrame:
+    """`ExplanationView.periods` of one metric, with a `site` for each total."""
+    asked, metric, timeline = expectation.asked, expectation.metric, expectation.segments.timeline
+    shown, steps = np.arange(max(cells[0] - max(len(cells), SHOWN_BEFORE), 0), cells[-1] + 1), np.arange(asked.shape[1])
+    figures = np.full((6, *asked.shape), np.nan)
+    stride = -(-len(cells) // MOST_RANGES)
+    for cell in {*cells[::stride], cells[-1]}:
+        one, so_far = (expectation.total(asked & which) for which in (steps == cell, steps <= cell))
+        figures[:3, :, cell] = rate(np.array([one.expected, one.lower, one.upper]), one.mass)
+        if metric.adds_up:
+            figures[3:, :, cell] = np.array([so_far.actual, so_far.lower, so_far.upper]) - so_far.expected
+    shown = shown[((shown - cells[0]) % stride == 0) | (shown == cells[-1])]
+    names = ("value", "expected", "lower", "upper", "gap", "gap_lower", "gap_upper")
+    columns = dict(
+        zip(names, (block[:, shown].ravel() for block in (levels(expectation.segments, metric), *figures)), strict=True)
+    )
+    sites, places = np.repeat(np.arange(len(asked)), len(shown)), np.tile(shown, len(asked))
+    return pl.DataFrame(columns, nan_to_null=True).with_columns(
+        site=sites, time=timeline.times(0 * sites, places), metric=pl.lit(metric.name)
+    )

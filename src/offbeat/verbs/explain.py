@@ -18,7 +18,7 @@ from offbeat.model.budgets import budgets
 from offbeat.notes import Routine
 from offbeat.reading import listing
 from offbeat.report.views import ExplanationView
-from offbeat.verbs.accounts import account, drivers_of
+from offbeat.verbs.accounts import account, drivers_of, periods_of
 from offbeat.verbs.asked import cells_of, lag_of, window_of
 from offbeat.verbs.control import control_rows
 from offbeat.verbs.coverage import coverage
@@ -43,6 +43,7 @@ LEAST_SHARE = 2e-4
 CAUSES = ("metric", "actual", "expected", "impact", "share", "event")
 TOTALS = ("metric", "actual", "expected", "impact", "left_over", "event", "verdict", "lower", "upper")
 DRIVERS = ("metric", "numerator", "denominator", "actual", "expected", "impact")
+PERIODS = ("site", "time", "value", "gap", "gap_lower", "gap_upper", "title")
 _NO_DRIVERS = {"site": pl.Int64, **dict.fromkeys(DRIVERS[:3], pl.String), **dict.fromkeys(DRIVERS[3:], pl.Float64)}
 
 
@@ -61,7 +62,9 @@ class Explanation(Result[Frame]):
             for each, totals in zip(self._expectations, some_totals, strict=True)
             if len(funnel := _funnel(each.metric, table, options.funnel)) > 1
         ]
-        self._keys = result_names(table.by + table.segments, (*CAUSES, *TOTALS, *DRIVERS, "mix", "within", "move"))
+        self._keys = result_names(
+            table.by + table.segments, (*CAUSES, *TOTALS, *DRIVERS, "mix", "within", "move", *PERIODS)
+        )
         keys = [*map(pl.Series.alias, found.keys, self._keys)]
 
         def named(rows: pl.DataFrame, number: str, columns: tuple[str, ...]) -> pl.DataFrame:
@@ -133,6 +136,20 @@ class Explanation(Result[Frame]):
             factors={pair: rate_named(Factor(*pair), columns) for pair in pairs},
             period=ends(0),
             against=None if first.lag is None else ends(first.lag),
+            periods=lambda: pl.concat(
+                shown(
+                    pl.DataFrame(
+                        [
+                            *(
+                                key[rows["site"]].alias(name)
+                                for key, name in zip(first.segments.keys, self._keys[:count], strict=False)
+                            ),
+                            *rows,
+                        ]
+                    )
+                )
+                for rows in (periods_of(each, self._cells) for each in self._expectations)
+            ),
             has_control=first.control is not None,
         )
 

@@ -1,10 +1,10 @@
 // What is shown, and the controls and rows that change it.
-const { drawing, rules, facts, panels, metrics, axes, targets, tables } = JSON.parse(
+const { usual, others, rules, panels, metrics, axes, targets, tables } = JSON.parse(
   document.getElementById("setup").textContent,
 );
 const ui = Object.fromEntries([...document.querySelectorAll("figure [id]")].map((part) => [part.id, part]));
 const choosable = [...document.querySelectorAll("tr[data-place]")];
-const dateFormat = drawing.axis.date_format;
+let drawing, dateFormat; // Those of the panel that is shown.
 const AROUND = 35; // The periods shown on either side of a chosen row's.
 const PRINT_WIDTH = 680;
 const shown = { panel: 0, row: null, range: null };
@@ -36,7 +36,7 @@ function highlight(data, range) {
 
 function describe(point, unit) {
   const title = dateFormat ? timeText(point.x, dateFormat) : (point.name ?? `${drawing.axis.name} ${point.x}`);
-  const entries = facts.flatMap(([name, label]) => {
+  const entries = drawing.facts.flatMap(([name, label]) => {
     const fact = point[name] ?? (name === "value" ? "no data" : null);
     const text = typeof fact === "number" ? figureText(fact, name === "z" ? {} : unit, name !== "value") : fact;
     return text ? [element("dt", label), element("dd", text)] : [];
@@ -53,6 +53,7 @@ function draw(width = ui.chart.clientWidth) {
   ui.chart.replaceChildren(chart.svg);
   ui.legend.replaceChildren(...legendOf(chart.layers));
   ui.tip.hidden = true;
+  ui.range.hidden = drawing.has_rows;
   if (drawing.has_rows) return;
   // A flagged point may be in the line too, or have been thinned out of it.
   const distinct = new Map([...data.line, ...(data.marks ?? [])].map((row) => [`${row.x} ${row.value}`, row]));
@@ -81,7 +82,6 @@ function showRange(range, whole) {
       value: text(range[end]),
     });
   }
-  ui.range.hidden = false;
 }
 
 function show(change) {
@@ -89,6 +89,8 @@ function show(change) {
   for (const row of choosable)
     row === shown.row ? row.setAttribute("aria-current", "true") : row.removeAttribute("aria-current");
   const [series, metric] = panels[shown.panel];
+  drawing = Object.hasOwn(others, series) ? others[series] : usual;
+  dateFormat = drawing.axis.date_format;
   for (const [index, button] of [...ui.metrics.children].entries()) {
     const panel = panelOf(series, metrics[index]);
     button.setAttribute("aria-pressed", metrics[index] === metric);
