@@ -10,6 +10,7 @@ from invented import day, noted, stacked, traffic
 from polars.testing import assert_frame_equal
 
 import offbeat
+from benchmarks.lists import before_and_after
 from benchmarks.site import scaled, simulate_site
 from offbeat import InputError
 from offbeat.verbs.loading import load
@@ -54,6 +55,13 @@ def site(count=8):
 def with_ctr(table):
     views = table["visits"] * 20 + np.random.default_rng(0).integers(0, 4000, table.height)
     return table.with_columns(views=views, ctr=table["visits"] / views)
+
+
+def test_lists_of_two_periods(spark):
+    table = before_and_after(np.random.default_rng(0), 600, least=200).with_columns(site=pl.int_range(600) % 3)
+    table = table.with_columns(table["Current Clicks"].clone().scatter(table["Previous Clicks"].arg_max(), 0))
+    remote, _ = both(spark, "scan", table, ["incidents", "points"], by="site")
+    assert noted(remote, "two periods")
 
 
 def test_what_columns_and_rows_mean(spark):

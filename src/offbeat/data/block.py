@@ -38,6 +38,11 @@ class SeriesBlock:
     """The known event in each period, or -1."""
     occasions: Integers | None = None
     """A number that like periods of like events share, such as every Good Friday or Easter Saturday; else -1."""
+    before: tuple[Floats, Floats | None] | None = None
+    """In a list of two periods, the values and weights of the older one."""
+    trials: Floats | None = None
+    ranking: Floats | None = None
+    """The columns that `Metric` has by these names."""
 
     @property
     def judge(self) -> Mask:

@@ -67,6 +67,9 @@ class Dataset:
     unstacked: "Unstacked | None" = None
     resampled: "Resampled | None" = None
     cutoffs: "Cutoffs | None" = None
+    periods: tuple[str, str] | None = None
+    """If the table compares two periods, the names of the older and the newer."""
+    unpaired: "Unpaired | None" = None
     _numbers: dict[str, NDArray[Any]] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -251,6 +254,16 @@ class Unstacked:
     source: Dataset
     rows: dict[str, Integers]
     """For each metric and row, the position in the user's table that the value came from, or -1."""
+
+
+@dataclass(frozen=True)
+class Unpaired:
+    """Where the values of the newer of two periods are in the dataset that they were taken from."""
+
+    source: Dataset
+    columns: dict[str, str]
+    rows: Integers
+    """For each row, that of `source`, or -1."""
 
 
 def _at(array: NDArray[Any], rows: Any) -> NDArray[Any]:

@@ -25,11 +25,24 @@ class Metric:
     """Whether it is a place in a ranking, such as that of a page in search results."""
     familiar_name: str | None = None
     """What people call a rate that is no column of theirs, such as "order value"."""
+    before: "Metric | None" = None
+    """In a list of two periods, the same metric in the older one."""
+    trials: str | None = None
+    """In a list of one period, what an amount is a share of, as clicks are of impressions."""
+    ranking: str | None = None
+    """The column of positions that such a share depends on."""
+    is_secondary: bool = False
+    """Whether a list has the metric mainly to account for another, as it has impressions beside clicks."""
 
     @property
     def is_derived(self) -> bool:
         """Whether the named column holds only the numerator of the rate that is judged."""
         return self.top == self.name
+
+    @property
+    def is_predicted(self) -> bool:
+        """Whether, in a list, other columns say what to expect of each row."""
+        return bool(self.before or self.trials or self.per)
 
     @property
     def title(self) -> str:

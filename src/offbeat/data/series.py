@@ -53,6 +53,12 @@ class SeparateSeries:
         days = None if dataset.days is None else timeline.blanked(dataset.days[rows])
         extents = part_extents(dataset, timeline, days, values if metric.adds_up else None, extents)
         block = whole_block(dataset, timeline, metric, (values, weights), absent, extents)
+        if dataset.time is None:
+            trials, ranking = (
+                dataset.numbers(name, rows) if name else None for name in (metric.trials, metric.ranking)
+            )
+            before = dataset.measure(metric.before, rows) if metric.before else None
+            return replace(block, before=before, trials=trials, ranking=ranking)
         return self._cut_off(block) if dataset.cutoffs else block
 
     def _cut_off(self, block: SeriesBlock) -> SeriesBlock:

@@ -35,6 +35,8 @@ USUALLY_AVERAGED = _any_of(
 )
 CUMULATIVE = _any_of(r"cum(?:ulative|sum)?|running|total|lifetime|to date|[ym]td", "累計|累计")
 POSITION = _any_of(_POSITION, rf"(?<!page )(?<!domain ){_RANK}")
+IMPRESSIONS = _any_of(_IMPRESSIONS)
+CLICKS = _any_of(r"clicks?|clics?|cliques|klicks?|klik\w*|клики", "クリック数|点击次数|點擊次數|클릭수")
 LOWER_IS_BETTER = _any_of(
     rf"{_SPEED}|cp[aclmv]|(?:cost|spend) ?(?:per|/)|bounces?|exit rate|errors?|fail\w*|crash\w*|time ?outs?|[45]xx"
     r"|churn\w*|abandon\w*|unsubscribe\w*|refunds?|complaints?|downtime|absprung\w*|rebote|rebond|rejeição"

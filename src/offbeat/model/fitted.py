@@ -1,6 +1,6 @@
 """The fitted model, which every verb puts its questions to, and the stages that lead to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +14,9 @@ from offbeat.model.band import among_peers, band_of
 from offbeat.model.decomposition import Decomposition, decompose
 from offbeat.model.forecasting import Forecast, forecast
 from offbeat.model.incidents import (
-    DROP,
     MISSING,
     SHIFT_DOWN,
     SHIFT_UP,
-    SPIKE,
     STUCK,
     Band,
     Incidents,
@@ -35,7 +33,7 @@ from offbeat.model.scaling import Scaled, scale
 from offbeat.model.shifts import borne_out
 from offbeat.model.smoothing import Smoothed, smooth
 from offbeat.model.totals import NORMAL_LIMIT, Total, log_range
-from offbeat.model.unordered import list_band
+from offbeat.model.unordered import list_band, list_spans
 from offbeat.model.windows import Block, at, count, divided
 
 FEWEST_POINTS = 5
@@ -145,10 +143,11 @@ def fit(
     known = block.learn & np.isfinite(values)
     judged = count(known) >= FEWEST_POINTS
     scaled = scale(values, block.weights, known & judged, block.metric.adds_up, 1)
-    band = _in_data_units(list_band(scaled, known & judged, tail), scaled, values, judged)
-    row, column = np.nonzero((values < band.lower) | (values > band.upper))
-    spans = spans_of(row, column, column, np.where(band.score[row, column] > 0, SPIKE, DROP))
+    band = list_band(block, values, scaled, known & judged, tail)
+    spans = list_spans(block, values, band)
     incidents, marks = describe(spans, values, block.weights, band, scaled.origin)
+    if block.metric.is_predicted:
+        incidents = replace(incidents, kind=spans.kind)  # Few clicks are no outage.
     return FittedModel(block, *band, judged[:, 0], incidents, marks, scaled, rhythm, None)
 
 

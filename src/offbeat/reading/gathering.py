@@ -11,6 +11,7 @@ from offbeat.errors import InputError
 from offbeat.reading.cells import Hints, RawTable, Typed, masked, quoted, renamed
 from offbeat.reading.choice import choose, is_usable
 from offbeat.reading.columns import slashed_dates, type_table
+from offbeat.reading.date_ranges import with_ranges
 from offbeat.reading.formats import tables_in
 from offbeat.reading.names import date_part
 from offbeat.reading.numbers import whole_if_possible
@@ -46,7 +47,8 @@ def gathered(source: Any, hints: Hints) -> Gathered:
     source = as_path(source)
     found = Gathered("database" if is_connection(source) else source_name(source), hints.renamed(masked))
     raw, hints = _find_tables(source, hints, found), found.hints
-    raw = [unpivoted(replace(each, cells=renamed(each.cells, masked)), hints) for each in raw]
+    raw = with_ranges([replace(each, cells=renamed(each.cells, masked)) for each in raw], hints)
+    raw = [unpivoted(each, hints) for each in raw]
     dates = " ".join(slashed_dates(each.cells) for each in raw[:400] if len(raw) > 1)
     chosen, passed_over = choose([type_table(each, hints, found.name, dates) for each in raw], hints)
     for why, tables in passed_over.items():

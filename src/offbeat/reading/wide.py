@@ -47,11 +47,11 @@ def unpivoted(table: RawTable, hints: Hints) -> RawTable:
     }:
         return table
     others = [column for name, column in columns.items() if name not in dated]
-    if any(_is_time(column, place) for place, column in enumerate(others)):
+    if any(is_time(column, place) for place, column in enumerate(others)):
         return table
     # A number beside the dates, such as a total or a search volume, would be repeated for each of them.
     is_summary = {
-        column.name: _is_numbers(column) and not names.is_id(column.name) and column.name.casefold() not in labelled
+        column.name: is_numbers(column) and not names.is_id(column.name) and column.name.casefold() not in labelled
         for column in others
     }
     if all(is_summary.values()) and others and others[0].name == table.cells.columns[0]:
@@ -128,11 +128,11 @@ def _filled(column: pl.Series) -> list[str]:
     return text.filter(~is_missing(text)).to_list()
 
 
-def _is_numbers(column: pl.Series) -> bool:
+def is_numbers(column: pl.Series) -> bool:
     return column.dtype.is_numeric() or (is_text(column) and mostly_numbers(_filled(column)))
 
 
-def _is_time(column: pl.Series, place: int) -> bool:
+def is_time(column: pl.Series, place: int) -> bool:
     """Whether the rows have dates of their own, as those of a table of cohorts do."""
     if place and names.date_part(column.name) is None:
         return False

@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from offbeat.report import comparisons, explanations, overview, scan_figures, scans
+from offbeat.report import comparisons, explanations, lists, overview, scan_figures, scans
 from offbeat.report.digest import Digest
 from offbeat.report.figures import Figure, Request
-from offbeat.report.views import ComparisonView, ExplanationView, ScanView, View
+from offbeat.report.views import ComparisonView, ExplanationView, ListView, ScanView, View
 
 SUBJECTS: dict[type[View], tuple[Callable[[Any, int], Digest], Callable[[Any, Request], Figure]]] = {
     ComparisonView: (comparisons.digest, comparisons.figure),
     ScanView: (scans.digest, scan_figures.figure),
+    ListView: (lists.digest, lists.figure),
     ExplanationView: (explanations.digest, explanations.figure),
 }
 

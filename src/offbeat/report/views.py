@@ -33,6 +33,8 @@ class View:
     """Those of `keys` that are parts of one total. In them, null means all."""
     labels: tuple[str, ...] = ()
     """Columns that name the rows of a table with no time, such as the page."""
+    naming: tuple[str, ...] = ()
+    """Those of `labels` that it takes to tell the rows apart, if that is known."""
     notes: tuple[str, ...]
     sources: pl.DataFrame = field(default_factory=pl.DataFrame)
     """One row for each source, worst first: its name under `source`, and any `refusal` to judge it.
@@ -81,6 +83,16 @@ class ScanView(View):
     """Whether any series was long enough to judge."""
     checked: tuple[Any, Any] | None = None
     """For `check`: the first and last period judged. Earlier points are there for context."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListView(ScanView):
+    """A scan of rows that have no order."""
+
+    periods: tuple[str, str] | None
+    """The older and the newer period, if the list compares two."""
+    basis: str
+    """A sentence on where the expected values come from, or ""."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -182,7 +182,7 @@ def series_name(view: View, record: Record) -> str:
 
 def row_name(view: View, record: Record) -> str:
     """What a row of a table with no time is called, or "" if it has no labels."""
-    return ", ".join(_label(label, record[label]) for label in view.labels if label in record)
+    return ", ".join(_label(label, record[label]) for label in view.naming or view.labels if label in record)
 
 
 def _label(column: str, value: Any) -> str:

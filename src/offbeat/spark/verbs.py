@@ -20,6 +20,7 @@ from offbeat.spark.source import Source, source
 from offbeat.verbs import compare as local_compare
 from offbeat.verbs import scan as local_scan
 from offbeat.verbs.findings import find, prepare
+from offbeat.verbs.listed import list_findings
 from offbeat.verbs.loading import in_periods, load
 from offbeat.verbs.options import Checked, CompareOptions, Options, TableOptions, option, whole
 from offbeat.verbs.remarks import Remark
@@ -104,7 +105,12 @@ def _scanned(
 ) -> Tables:
     """With `ranked`, this bucket's part of the whole table's incidents, the points refer to those."""
     dataset = in_periods(replace(table, now=now, kept=table.kept if table.time else None), options)
-    findings = find(prepare(dataset, options, known, newest=newest))
+    if table.time is None and (findings := list_findings(dataset, options)):
+        # The totals that a list tells in a routine note would be those of this bucket alone.
+        dataset, told = findings.run.dataset, [remark for remark in findings.remarks if remark.brief != ""]
+        findings = replace(findings, remarks=told)
+    else:
+        findings = find(prepare(dataset, options, known, newest=newest))
     # What a bucket has made of its own rows, such as a running total, reaches the notes as remarks do.
     remarks = [*(Remark(note.removesuffix(".")) for note in dataset.source.notes), *findings.remarks]
     result = local_scan.Scan[pl.DataFrame]([replace(findings, remarks=remarks)])

@@ -65,6 +65,10 @@ def _cleaned(found: Ranked, incidents: pl.DataFrame, how: str, as_written: bool)
         for metric in table.metrics
         if (own := incidents.filter(metric=metric.name)).height
     }
+    if pairs := table.unpaired:
+        moved = {name: (pairs.rows[rows], values) for name, (rows, values) in targets.items()}
+        targets = {pairs.columns[name]: (rows[rows >= 0], values[rows >= 0]) for name, (rows, values) in moved.items()}
+        table = pairs.source
     cells = (
         {n: (table.positions(rows), v) for n, (rows, v) in targets.items()} if how == "drop" else _cells(table, targets)
     )

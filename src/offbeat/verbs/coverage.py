@@ -9,12 +9,13 @@ from offbeat.data.dataset import Dataset
 from offbeat.data.masks import extent, runs
 from offbeat.data.timeline import Mask
 from offbeat.model import FittedModel
+from offbeat.model.scatter import shared_factor
 from offbeat.verbs.remarks import MOST_EXAMPLES, Remark
 
 SHORT_HISTORY = 42
 
 TOO_SHORT = "there are too few values to judge"
-NO_TIME = "there is no time column, so each value is compared with all the others, by Rosner's ESD test"
+NO_TIME = "there is no time column, so values are compared with each other, by Rosner's ESD test unless a tail is long"
 IRREGULAR = "the times come at no steady pace, so the rows are taken in order; to sum them by period, use `every=`"
 MISSING = "absent or empty ({}); a gap is taken as missing, not as zero"
 INCOMPLETE = "incomplete ({}), and so not judged"
@@ -28,8 +29,9 @@ def coverage(fit: FittedModel, dataset: Dataset) -> tuple[pl.DataFrame, list[Rem
     missing, weekends = _missing(block, observed)
     found = {TOO_SHORT: ~fit.judged, NO_WEEKENDS: weekends}
     routine = {}
+    is_list = fit.stages is None
     if dataset.time is None and not any(used.any() for used in fit.seasons.values()):
-        found[NO_TIME] = fit.judged
+        found[NO_TIME] = fit.judged & (not (block.metric.is_predicted or block.metric.is_secondary))
     elif timeline.step.size == 0:
         found[IRREGULAR] = fit.judged
     elif step := timeline.step.name:
@@ -38,7 +40,7 @@ def coverage(fit: FittedModel, dataset: Dataset) -> tuple[pl.DataFrame, list[Rem
         pattern = f"a {season.replace('period', 'repeating')} pattern"
         routine[f"the baseline allows for {pattern}", pattern] = used
     short = f"with fewer than {SHORT_HISTORY} values the history is short, so only large changes stand out"
-    found[short] = fit.judged & (observed.sum(axis=1) < SHORT_HISTORY)
+    found[short] = fit.judged & (observed.sum(axis=1) < SHORT_HISTORY) & (not (is_list and dataset.labels))
     lines, (first, last) = np.arange(len(observed)), (column[:, 0] for column in extent(block.judge))
     facts = {
         "series": timeline.series.astype(np.int64),
@@ -49,12 +51,14 @@ def coverage(fit: FittedModel, dataset: Dataset) -> tuple[pl.DataFrame, list[Rem
         "last": timeline.ticks(lines, last),
         "stop": timeline.ticks(lines, last + 1),
     }
+    if dataset.periods and is_list:
+        facts["shared"] = shared_factor(fit.expected, block)
     series = pl.DataFrame(facts).with_columns(metric=pl.lit(name), step=pl.lit(timeline.step.size, pl.Int64))
     remarks = [Remark(text, name, timeline.series[which]) for text, which in found.items()]
     remarks += [Remark(text, name, timeline.series[which], brief=brief) for (text, brief), which in routine.items()]
     noun = "date" if timeline.clock.column.dtype == pl.Date else "period" if dataset.time else "position"
     spans = (
-        _spans(block, missing & (fit.incident < 0), noun, MISSING),
+        _spans(block, missing & (fit.incident < 0) & (block.before is None), noun, MISSING),
         _spans(block, ~block.complete & observed, "period", INCOMPLETE),
     )
     return series, [*remarks, *spans]

@@ -16,6 +16,7 @@ from offbeat.data.segments import SegmentSeries
 from offbeat.report.views import ScanView, View
 from offbeat.verbs.filters import large_enough
 from offbeat.verbs.findings import Findings
+from offbeat.verbs.listed import as_list, naming
 from offbeat.verbs.result import titled
 from offbeat.verbs.slow_changes import TRENDS, trends_of
 from offbeat.verbs.stories import STORIES, gathered, summed
@@ -59,7 +60,8 @@ class Ranked:
             severity=pl.when("major").then(pl.lit("major")).otherwise(pl.lit("minor")),
             place=self._key_order[self.findings.incidents["series"].to_numpy()],
         )
-        ranked = found.sort(pl.col("metric").cast(pl.Enum(metrics)), -impact.abs(), "place", "mark")
+        size = impact.abs() if self.table.time else pl.col("cost")  # In a list, rates go by their numerators.
+        ranked = found.sort(pl.col("metric").cast(pl.Enum(metrics)), -size, "place", "mark")
         identity = ["metric", "series", "mark"]
         ranked = ranked.join(self._members.select(*identity, "story"), identity, "left", maintain_order="left")
         return ranked.with_columns(id=pl.int_range(pl.len()) + self._first_id)
@@ -134,7 +136,7 @@ class Ranked:
         table, columns = self.table, list(columns)
         leading = [key[found["series"]] for key in self.findings.run.series.keys]
         if table.labels and "row" in found.columns:
-            leading += [table.frame[label][found["row"]] for label in table.labels]
+            leading += [table.frame[label][found["time" if "time" in found else "row"]] for label in table.labels]
         if table.unstacked and "row" in columns and found["row"].count():
             rows = table.unstacked.rows
             line = found["metric"].replace_strict(list(rows), range(len(rows)), return_dtype=pl.Int64)
@@ -171,6 +173,7 @@ class Ranked:
             keys=self._keys,
             segments=self._keys[len(self.table.by) :],
             labels=self._labels,
+            naming=naming(self.table, self._labels),
             notes=(),
             metrics={metric.title: metric for metric in self.table.metrics},
         )
@@ -195,7 +198,7 @@ class Ranked:
             found = found.with_columns(self.findings.run.calendar.named(found["event"].to_numpy()))
             return titled(self.named(found, _DRAWN), table)
 
-        return ScanView(
+        view = ScanView(
             **vars(replace(self._setting, notes=notes)),
             incidents=titled(self.named_incidents, table),
             stories=titled(self.named_stories(self.stories), table),
@@ -206,6 +209,7 @@ class Ranked:
             any_judged=series["is_judged"].any(),
             checked=checked and tuple(table.clock.times(np.array(checked))),
         )
+        return as_list(view, self.findings)
 
 
 def rows_among(table: pl.DataFrame, chosen: pl.DataFrame) -> pl.Series:

@@ -13,6 +13,7 @@ from offbeat.report.views import ScanView
 from offbeat.verbs.apart import SOURCE, Sources, joined
 from offbeat.verbs.filters import filtered
 from offbeat.verbs.findings import Findings, find, prepare
+from offbeat.verbs.listed import list_findings
 from offbeat.verbs.loading import in_periods, judged_apart
 from offbeat.verbs.options import CleanOptions, Options
 from offbeat.verbs.ranked import COMPONENTS, INCIDENTS, POINTS, Ranked, gravity, rows_among
@@ -216,5 +217,7 @@ def scan(data: Any, options: Options) -> Scan[Any]:
 
 
 def _scanned(options: Options, dataset: Dataset) -> Findings:
+    if rows := list_findings(dataset, options):
+        return rows
     dataset = in_periods(dataset, options)
     return filtered(find(prepare(dataset, options, known_events(dataset, options))), options)
