@@ -78,7 +78,24 @@ def test_clean_changes_only_the_rows_that_it_names(table, how):
 
 
 @pytest.mark.parametrize(
-    "name", ["value", "kind", "score", "metric", "time", "id", "series", "^.*$", "^a$", "*", "a.b"]
+    "name",
+    [
+        "title",
+        "site",
+        "text",
+        "lower",
+        "value",
+        "kind",
+        "score",
+        "metric",
+        "time",
+        "id",
+        "series",
+        "^.*$",
+        "^a$",
+        "*",
+        "a.b",
+    ],
 )
 @pytest.mark.parametrize("role", ["page", "visits", "date"])
 def test_any_column_name_works(name, role):

@@ -5,7 +5,9 @@ import io
 import numpy as np
 import polars as pl
 import pytest
+from invented import EXAMPLES
 
+import offbeat
 from benchmarks.lists import before_and_after, named, queries_twice
 from offbeat import InputError, check, scan
 from offbeat.data.two_periods import paired
@@ -155,8 +157,15 @@ def test_a_restless_site_gets_a_short_list_with_its_large_losers():
     assert found.height < 50 and "/p0" in found["Page"][:5]
 
 
-def test_check_and_filters_judge_the_newer_period():
-    assert_found(check(TABLE))
+def test_explain_needs_no_start_and_check_has_no_newest_period():
+    why = offbeat.explain(EXAMPLES / "two_periods.csv")
+    assert why.causes[:, 0].to_list() == ["/sencha", "/chai", "/gunpowder", "/pu-erh"]
+    assert why.totals.select("actual", "expected").row(0) == (16_160, 18_569)
+    with pytest.raises(InputError, match="compares two periods"):
+        check(TABLE)
+
+
+def test_filters_judge_the_newer_period():
     assert scan(TABLE, direction="down").incidents["Page"].to_list() == ["/p1", "/p3"]
 
 

@@ -36,6 +36,8 @@ class SeriesBlock:
     """Where rows were summed, how many times the usual number of them went into each period."""
     events: Integers | None = None
     """The known event in each period, or -1."""
+    own_events: int = 0
+    """The events with lower numbers than this are the user's own, and the others are holidays."""
     occasions: Integers | None = None
     """A number that like periods of like events share, such as every Good Friday or Easter Saturday; else -1."""
     before: tuple[Floats, Floats | None] | None = None
@@ -48,6 +50,13 @@ class SeriesBlock:
     def judge(self) -> Mask:
         """The periods that get a verdict."""
         return self.asked & self.complete
+
+    @property
+    def announced(self) -> Mask:
+        """The periods of the user's own events."""
+        return (
+            np.zeros_like(self.learn) if self.events is None else (self.events >= 0) & (self.events < self.own_events)
+        )
 
     @cached_property
     def past(self) -> Mask:
@@ -69,7 +78,9 @@ class SeriesBlock:
             events[events >= calendar.own] = -1
         occasions = calendar.occasions(events, starts, stops)
         events[events >= calendar.named_count] = -1
-        return replace(self, events=events, occasions=occasions, learn=self.learn & (events < 0))
+        return replace(
+            self, events=events, own_events=calendar.own, occasions=occasions, learn=self.learn & (events < 0)
+        )
 
 
 def whole_block(

@@ -31,6 +31,8 @@ FROM_NOTHING = 200
 """What comes from nothing counts as having grown this many times."""
 USUAL_SCATTER = 0.08
 """With no history to go by, the logarithm of a large segment's share is taken to have this standard deviation."""
+FEWEST_LEAVES, LARGEST_LEAVES = 10, 50
+"""It takes this many leaves to measure their noise. That of large ones is measured on at most so many."""
 MEDIAN_SQUARE = 0.455
 """The median of the square of a standard normal variable."""
 FEWEST_RAKED = 20
@@ -43,6 +45,8 @@ class Leaves:
     expected: Floats
     deviation: Floats
     """For each node, the standard deviation of the logarithm of its share of the total; NaN if that is not known."""
+    is_compared: bool = False
+    """Whether the expected amounts are those of one other period. The leaves then show how much they usually differ."""
 
 
 @quietly
@@ -77,7 +81,9 @@ def find_causes(tree: SegmentTree, leaves: Leaves, false_alarms: Floats) -> tupl
     largest = np.abs(actual - expected)[: tree.totals]
     variance = (
         np.where(
-            np.isnan(leaves.deviation), USUAL_SCATTER, leaves.deviation / np.maximum(1 - whole / whole[sites], 1 / 10)
+            np.isnan(leaves.deviation),
+            _scatter(*own) if leaves.is_compared else USUAL_SCATTER,
+            leaves.deviation / np.maximum(1 - whole / whole[sites], 1 / 10),
         )
         ** 2
     )
@@ -97,7 +103,10 @@ def find_causes(tree: SegmentTree, leaves: Leaves, false_alarms: Floats) -> tupl
             & (np.abs(actual - expected) > np.maximum(LEAST_OF_GAP * largest[sites], LEAST_OF_TOTAL * whole[sites]))
             & is_part
         )
-        is_cause &= np.abs(actual - expected) > np.isnan(leaves.deviation) * LEAST_UNTRIED * largest[sites]
+        is_cause &= (
+            np.abs(actual - expected)
+            > (np.isnan(leaves.deviation) & (not leaves.is_compared)) * LEAST_UNTRIED * largest[sites]
+        )
         is_cause &= np.abs(own_move) - np.abs(rest_move) > np.minimum(np.abs(rest_move), STANDS_OUT) * (
             own_move * rest_move > 0
         )
@@ -119,13 +128,22 @@ def _move(actual: Floats, expected: Floats) -> Floats:
     return np.nan_to_num(np.log(np.clip(actual / expected, 1 / FROM_NOTHING, FROM_NOTHING)))
 
 
+def _scatter(actual: Floats, expected: Floats) -> float:
+    """The standard deviation of the largest leaves' moves, from their median distance to the median."""
+    moves = _move(actual, expected)[np.argsort(-expected)[:LARGEST_LEAVES]]
+    scatter = np.median(np.abs(moves - np.median(moves))) / np.sqrt(MEDIAN_SQUARE)
+    return max(scatter, USUAL_SCATTER) if len(moves) >= FEWEST_LEAVES else USUAL_SCATTER
+
+
 def _dispersion(actual: Floats, expected: Floats) -> float:
     """How many times Poisson's variance the smaller leaves show. Whole numbers are taken to have at least that."""
     common = expected * actual.sum() / expected.sum()
     smaller = (common > 0) & (common <= np.median(common[common > 0] if (common > 0).any() else 0))
     least = float((actual % 1 == 0).all())
     return max(
-        np.median((actual - common)[smaller] ** 2 / common[smaller]) / MEDIAN_SQUARE if smaller.sum() >= 10 else 0,
+        np.median((actual - common)[smaller] ** 2 / common[smaller]) / MEDIAN_SQUARE
+        if smaller.sum() >= FEWEST_LEAVES
+        else 0,
         least,
         1e-12,
     )

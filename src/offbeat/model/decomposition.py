@@ -107,7 +107,9 @@ def decompose(block: SeriesBlock, scaled: Scaled, seen: Flags, rhythm: Rhythm, l
     adjusted = np.where(seen, logs - calendar - growth - season, np.nan)
     weight = np.minimum(median(np.where(learn, variance, np.nan)) / variance, 1) * seen
     possible = candidates(adjusted, weight, least_noise, rhythm)
-    shifts, excursion = _passing(accepted(possible, adjusted, growth, rhythm, limit), block, learn, noise, rhythm)
+    shifts, excursion = _passing(
+        accepted(possible, adjusted, growth, rhythm, limit, block.announced), block, learn, noise, rhythm
+    )
     learn, steps = learn & (excursion == 0), shifts.path(logs)
     level = running_median(np.where(learn, adjusted - steps, np.nan), rhythm.lasting)
 

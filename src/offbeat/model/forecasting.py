@@ -45,7 +45,7 @@ FADING = 0.75
 @dataclass(frozen=True)
 class Forecast:
     expected: Block
-    """In logarithms, for the steps after each row's `last` and those that are `excursion`."""
+    """In logarithms, for the steps after each row's `last` and those in an `excursion`."""
     last: Integers
     unit: Block
     """The usual error, in standard deviations of the `Shape`, that `evidence` is relative to."""

@@ -66,7 +66,7 @@ def spans_of(row: Integers, start: Integers, end: Integers, kind: Integers | int
 
 
 def stretches(values: Block, band: Band, excursion: Block) -> Spans:
-    """Join the flags on one side of the band that no normal point separates. `excursion` points count as flags."""
+    """Join the flags on one side of the band that no normal point separates. An `excursion` counts as flags."""
     expected, lower, upper, score = band
     gap, width = np.isnan(values), values.shape[1]
     last = extent(~gap)[1][:, 0]

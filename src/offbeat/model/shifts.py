@@ -31,6 +31,8 @@ PLAIN_SIZE = 0.35
 """Up to this size in logarithms, a larger change is more likely to be a shift whatever the noise."""
 LEAST_LOG_ODDS, USUAL_LIMIT, ODDS_PER_DEVIATION = -1.75, 3.45, 2.0
 """What a shift must score at the default number of false alarms, whose limit this is, and how that grows with it."""
+ANNOUNCED_LOG_ODDS = 2.5
+"""What a named event adds to that score: its days are about twelve times as likely to start a shift as others."""
 SUDDEN_SHARE, MEDIAN_ERROR = 0.3, 1.25
 """The share of a shift that the slopes beside it must leave, and the standard error of a median over a mean's."""
 RETURNED = 0.5
@@ -79,12 +81,18 @@ def window_of(rhythm: Rhythm) -> int:
     return 1 << rhythm.lasting.bit_length() - 1
 
 
-def accepted(found: Shifts, logs: Block, growth: Block, rhythm: Rhythm, limit: Block) -> Shifts:
-    """The candidates that are shifts, with their ends. `limit` is each row's normal quantile."""
+def accepted(found: Shifts, logs: Block, growth: Block, rhythm: Rhythm, limit: Block, announced: Flags) -> Shifts:
+    """The candidates that are shifts, with their ends. `limit` is each row's normal quantile.
+
+    A shift is likelier in the periods of a named event, which are `announced`.
+    """
     needed = limit[found.row, 0]
     log_odds = np.einsum("ij,j->i", found.evidence, np.array(coefficients.SHIFT))
+    middle = np.minimum(found.start + found.ramp // 2, logs.shape[1] - 1)
+    is_announced = announced[found.row, found.start] | announced[found.row, middle]
+    log_odds += ANNOUNCED_LOG_ODDS * is_announced
     is_likely = log_odds > LEAST_LOG_ODDS + ODDS_PER_DEVIATION * (needed - USUAL_LIMIT)
-    found = found[found.reported & is_likely & (np.abs(found.score) > needed)]
+    found = found[(found.reported | is_announced) & is_likely & (np.abs(found.score) > needed - is_announced)]
     found = found[np.lexsort((found.start, found.row))]
     window = window_of(rhythm)
     # Two candidates may settle on one change.

@@ -8,7 +8,7 @@ from offbeat.errors import InputError
 from offbeat.report import drawings
 from offbeat.report.explanations import LEFT_OVER, Figures, cause_name, causes_of, changed_first, printed_impact
 from offbeat.report.figures import Figure, Request, axis_of, finite, position, with_metric
-from offbeat.report.views import ExplanationView
+from offbeat.report.views import TITLE, ExplanationView
 from offbeat.report.wording import Record, count, plain
 
 MOST_STEPS = 12
@@ -47,7 +47,7 @@ def figure(view: ExplanationView, request: Request) -> Figure:
         next=pl.when(pl.col("kind") != "range").then(pl.col("order").shift(-1).over("panel"))
     )
     tables, waterfall = {"steps": table}, drawings.waterfall_chart()
-    drawn = Figure(waterfall, panels, tables, metrics={plain(t["metric"]): view.metric(t["title"]) for t in totals})
+    drawn = Figure(waterfall, panels, tables, metrics={plain(t["metric"]): view.metric(t[TITLE]) for t in totals})
     if not lines:
         return drawn
     axis = axis_of(view, periods.with_columns(x=position(periods["time"])))
@@ -58,7 +58,7 @@ def figure(view: ExplanationView, request: Request) -> Figure:
 def _steps(view: ExplanationView, total: Record) -> list[tuple[str, str, str, float, float]]:
     """From expected to actual: each step's name, amount and kind, and the levels that it leads from and to."""
     causes = causes_of(view, total)
-    shown = Figures(view.metric(total["title"]), total, causes["impact"])
+    shown = Figures(view.metric(total[TITLE]), total, causes["impact"])
     moves = [
         (
             plain(cause_name(view, cause, causes)),

@@ -8,11 +8,12 @@ import polars as pl
 from offbeat.data.metrics import Metric
 from offbeat.report.digest import Column, Digest, Section, heading_of, left_out, tabulated
 from offbeat.report.telling import capital, course_text, moved
-from offbeat.report.views import Course, ExplanationView
+from offbeat.report.views import TITLE, Course, ExplanationView
 from offbeat.report.wording import (
     MOST_DIGITS,
     TOTAL,
     Record,
+    count,
     in_unit,
     magnitude,
     number,
@@ -29,6 +30,8 @@ MORE_THAN_ALL, CANCELLING = 1.15, 3
 def digest(view: ExplanationView, limit: int) -> Digest:
     totals, when = changed_first(view, view.totals), period(view, *view.period)
     basis = f"against {period(view, *view.against)}" if view.against else ""
+    if view.names:
+        when, basis = view.names[1], f"against {view.names[0]}"
     heading = heading_of(view, view.totals["metric"], when, basis, "beside the control" * view.has_control)
     if not totals:
         return Digest(heading, [], "Nothing could be explained.")
@@ -81,7 +84,7 @@ def printed_impact(shown: Figures, cause: Record) -> float:
 
 
 def _section(view: ExplanationView, total: Record, limit: int) -> Section:
-    causes, metric = causes_of(view, total), view.metric(total["title"])
+    causes, metric = causes_of(view, total), view.metric(total[TITLE])
     shown = Figures(metric, total, causes["impact"])
     gap = shown.rounded(total["actual"]) - shown.rounded(total["expected"])
     size = _size(metric, total)
@@ -155,7 +158,7 @@ def _driver_lines(view: ExplanationView, total: Record, shown: Figures, gap: flo
 
 
 def _verdict(view: ExplanationView, total: Record) -> str:
-    metric, name, is_fall = view.metric(total["title"]), total["metric"], total["impact"] < 0
+    metric, name, is_fall = view.metric(total[TITLE]), total["metric"], total["impact"] < 0
     size, event = _size(metric, total).lstrip("+-"), f" ({total['event']})" if total["event"] else ""
     if total["verdict"] == "noise":
         return f"The change in {name} is within the usual noise."
@@ -175,8 +178,8 @@ def _verdict(view: ExplanationView, total: Record) -> str:
         what = f"{capital(name)} {'fell' if is_fall else 'rose'} {size}".strip()
     courses = _courses(view, total)
     for other in view.totals.to_dicts():
-        is_beside = other["metric"].removeprefix(other["title"]) == name.removeprefix(total["title"])
-        if courses and is_beside and (position := view.metric(other["title"])).is_position:
+        is_beside = other["metric"].removeprefix(other[TITLE]) == name.removeprefix(total[TITLE])
+        if courses and is_beside and (position := view.metric(other[TITLE])).is_position:
             courses.append(Course(position, other["actual"], other["expected"], 0))
     if total["lower"] <= total["actual"] <= total["upper"]:
         what, courses = f"The total of {name} is within its range", []
@@ -199,7 +202,8 @@ def _where(view: ExplanationView, total: Record) -> str:
     one, share = len(impacts) == 1, sum(impacts) / (total["impact"] or math.inf)
     who = series_name(view, own.row(0, named=True)) if one else f"{own.height:,} segments"
     if min(impacts) < 0 < max(impacts):
-        did = "moved in opposite directions"
+        falls, largest = sum(impact < 0 for impact in impacts), series_name(view, own.row(0, named=True))
+        who, did = count(falls, "segment"), f"fell and {len(impacts) - falls:,} rose, and {largest} moved most"
     elif not 0 < share < CANCELLING / 2:
         did = f"{'fell' if impacts[0] < 0 else 'rose'}, and the rest went the other way"
     else:

@@ -6,7 +6,7 @@ import polars as pl
 
 from offbeat.report import figures, scan_figures, scans
 from offbeat.report.digest import Digest, Section, heading_of
-from offbeat.report.drawings import XAxis
+from offbeat.report.drawings import by_rank
 from offbeat.report.figures import Figure, Request
 from offbeat.report.ranking import identity
 from offbeat.report.views import ListView
@@ -55,5 +55,4 @@ def figure(view: ListView, request: Request) -> Figure:
     drawn = scan_figures.figure(in_order, replace(request, listed=ranked(request.listed)))
     value = pl.col("value")
     is_wide = points.select((value.max() > WIDE * value.median()).over(_SERIES).any() & (value.min() >= 0)).item()
-    drawing = replace(drawn.drawing, axis=XAxis("rank by expected value"), is_logarithmic=bool(is_wide))
-    return replace(drawn, drawing=drawing)
+    return replace(drawn, drawing=by_rank(drawn.drawing, is_wide=bool(is_wide)))

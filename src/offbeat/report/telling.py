@@ -50,7 +50,7 @@ def _change(metric: Metric, story: Record, when: str) -> str:
         return f"stuck at {in_unit(metric, number(story['actual'] / (story['steps'] if metric.adds_up else 1)))} {when}"
     if metric.is_position:
         return f"{moved(metric, story['actual'], story['expected'])} {when}, by {_places(abs(impact))}"
-    if not story["expected"] and kind == "shift_up":
+    if not story["expected"] and metric.adds_up and (kind == "shift_up" or when.startswith("for ")):
         return f"new {when}, {actual} {'so far' if story['ongoing'] else 'in all'}"
     size = f"{percent(abs(story['change']), sign='')} " if story["change"] is not None else ""
     change = "at zero" if story["actual"] == 0 else f"{size}{'higher' if impact > 0 else 'lower'}"

@@ -8,6 +8,8 @@ import polars as pl
 
 from offbeat.data.metrics import Metric
 
+TITLE = "title of the metric"
+
 
 class Course(NamedTuple):
     """What one factor of a metric did, or the position beside it."""
@@ -100,7 +102,7 @@ class ExplanationView(View):
     causes: pl.DataFrame
     """For a rate, `impact` is also split into the columns `mix` and `within`."""
     totals: pl.DataFrame
-    """As `Explanation.totals`. In all three tables `title` is the name under which `metric` finds a row's metric."""
+    """As `Explanation.totals`. In all three tables `TITLE` is the name under which `metric` finds a row's metric."""
     drivers: pl.DataFrame
     factors: Mapping[tuple[str, str | None], Metric]
     """By its numerator and denominator, each driver as a metric."""
@@ -108,6 +110,8 @@ class ExplanationView(View):
     """The first and the last period that were asked about."""
     against: tuple[Any, Any] | None
     """Likewise those whose values were expected, if no model was."""
+    names: tuple[str, str] | None
+    """For an export of two periods, what it calls the older and the newer."""
     has_control: bool
     periods: Callable[[], pl.DataFrame]
     """For each `metric`, the `time` and `value` of the periods asked about and some before.

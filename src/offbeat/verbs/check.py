@@ -13,11 +13,11 @@ from offbeat.data.clock import DAY, HOUR, SECOND
 from offbeat.data.dataset import Dataset
 from offbeat.data.segments import SegmentSeries
 from offbeat.data.timeline import RETIRED_AFTER
+from offbeat.data.two_periods import two_periods
 from offbeat.errors import InputError
 from offbeat.model.peers import among_families
 from offbeat.verbs.filters import filtered
 from offbeat.verbs.findings import Findings, find, prepare, retired
-from offbeat.verbs.listed import list_findings
 from offbeat.verbs.loading import in_periods, judged_apart
 from offbeat.verbs.options import CheckOptions
 from offbeat.verbs.remarks import Remark
@@ -49,8 +49,8 @@ def check(data: Any, options: CheckOptions) -> Scan[Any]:
 
 
 def _checked(options: CheckOptions, dataset: Dataset) -> Findings:
-    if options.max_age is None and (rows := list_findings(dataset, options, only_compared=True)):
-        return rows
+    if not dataset.time and two_periods(dataset, dict(options.treat), options.dayfirst):
+        raise InputError("This table compares two periods, and has no newest one to check. Use scan or explain.")
     dataset = in_periods(dataset, options)
     if options.max_age is not None and not dataset.clock.is_dated:
         raise InputError("`max_age=` needs dates, and the data has none. Name the date column with `time=`.")

@@ -96,7 +96,12 @@ class Expectation:
                 )
             deviation = np.full(len(tree.cuts), np.nan) if nodes is None else nodes.deviation
             found.append(
-                Leaves(actual, usual if weights is not None else self._sharing(total.expected, usual), deviation)
+                Leaves(
+                    actual,
+                    usual if weights is not None else self._sharing(total.expected, usual),
+                    deviation,
+                    self.lag is not None,
+                )
             )
         return found
 

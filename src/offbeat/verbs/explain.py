@@ -13,11 +13,12 @@ from offbeat.data.funnels import Factor, Funnel, columns_of, funnel_to, rate_nam
 from offbeat.data.groups import Integers
 from offbeat.data.metrics import Metric
 from offbeat.data.segments import SegmentSeries
+from offbeat.data.two_periods import paired
 from offbeat.errors import InputError
 from offbeat.model.budgets import budgets
 from offbeat.notes import Routine
 from offbeat.reading import listing
-from offbeat.report.views import ExplanationView
+from offbeat.report.views import TITLE, ExplanationView
 from offbeat.verbs.accounts import account, drivers_of, periods_of
 from offbeat.verbs.asked import cells_of, lag_of, window_of
 from offbeat.verbs.control import control_rows
@@ -43,7 +44,6 @@ LEAST_SHARE = 2e-4
 CAUSES = ("metric", "actual", "expected", "impact", "share", "event")
 TOTALS = ("metric", "actual", "expected", "impact", "left_over", "event", "verdict", "lower", "upper")
 DRIVERS = ("metric", "numerator", "denominator", "actual", "expected", "impact")
-PERIODS = ("site", "time", "value", "gap", "gap_lower", "gap_upper", "title")
 _NO_DRIVERS = {"site": pl.Int64, **dict.fromkeys(DRIVERS[:3], pl.String), **dict.fromkeys(DRIVERS[3:], pl.Float64)}
 
 
@@ -62,9 +62,7 @@ class Explanation(Result[Frame]):
             for each, totals in zip(self._expectations, some_totals, strict=True)
             if len(funnel := _funnel(each.metric, table, options.funnel)) > 1
         ]
-        self._keys = result_names(
-            table.by + table.segments, (*CAUSES, *TOTALS, *DRIVERS, "mix", "within", "move", *PERIODS)
-        )
+        self._keys = result_names(table.by + table.segments, (*CAUSES, *TOTALS, *DRIVERS, "mix", "within", "move"))
         keys = [*map(pl.Series.alias, found.keys, self._keys)]
 
         def named(rows: pl.DataFrame, number: str, columns: tuple[str, ...]) -> pl.DataFrame:
@@ -115,7 +113,12 @@ class Explanation(Result[Frame]):
             frame = titled(frame, table)
             sites = [pl.lit(key).cast(pl.String).fill_null("") for key in frame.get_columns()[:count]]
             name = pl.format("{} ({})", "metric", pl.concat_str(sites, separator=", ")) if sites else pl.col("metric")
-            return frame.with_columns(metric=name, title="metric")[:, count:]
+            return frame.with_columns(pl.col("metric").alias(TITLE), metric=name)[:, count:]
+
+        def periods(expectation: Expectation) -> pl.DataFrame:
+            rows = periods_of(expectation, self._cells)
+            keys = (first.segments.keys[:, place][rows["site"]].alias(str(place)) for place in range(count))
+            return shown(pl.DataFrame([*keys, *rows]))
 
         def ends(lag: int) -> tuple[Any, Any]:
             start, end = timeline.times(np.zeros(2, int), self._cells[[0, -1]] - lag)
@@ -136,20 +139,8 @@ class Explanation(Result[Frame]):
             factors={pair: rate_named(Factor(*pair), columns) for pair in pairs},
             period=ends(0),
             against=None if first.lag is None else ends(first.lag),
-            periods=lambda: pl.concat(
-                shown(
-                    pl.DataFrame(
-                        [
-                            *(
-                                key[rows["site"]].alias(name)
-                                for key, name in zip(first.segments.keys, self._keys[:count], strict=False)
-                            ),
-                            *rows,
-                        ]
-                    )
-                )
-                for rows in (periods_of(each, self._cells) for each in self._expectations)
-            ),
+            names=table.periods,
+            periods=lambda: pl.concat(map(periods, self._expectations)),
             has_control=first.control is not None,
         )
 
@@ -161,7 +152,8 @@ def explain(data: Any, options: ExplainOptions) -> Explanation[Any]:
     What was expected comes from the periods before `start`, or is what the period of `against` had: "previous",
     "year" or a first date. `control` names untouched segments that show what the rest would have done, as in
     `{"page": "/blog/*"}`. `funnel` lists columns that lead to one another, where their names do not show it. Without
-    `end`, the period is `start` alone. Dates are date objects or ISO text. The other options are those of `scan`.
+    `end`, the period is `start` alone. An export of two periods needs neither. Dates are date objects or ISO text.
+    The other options are those of `scan`.
 
     >>> table = pl.DataFrame({"day": range(60)}).join(pl.DataFrame({"device": ["phone", "desktop"]}), how="cross")
     >>> fell = (pl.col("day") == 59) & (pl.col("device") == "phone")
@@ -171,7 +163,13 @@ def explain(data: Any, options: ExplainOptions) -> Explanation[Any]:
     """
     if unused := [name for name in ("since", "severity") if getattr(options, name) is not None]:
         raise InputError(f"`{unused[0]}=` picks among incidents, and explain has none. Leave it out.")
-    dataset = in_periods(_loaded(data, options), options)
+    dataset = _loaded(data, options)
+    if (options.start is None or not dataset.time) and (
+        both := paired(dataset, treat=dict(options.treat), dayfirst=options.dayfirst)
+    ):
+        dataset, options = both, replace(options, start=1, end=1, against="previous", holidays=None, events=None)
+    else:
+        dataset = in_periods(dataset, options)
     window, control = window_of(dataset, options.start, options.end), None
     if not dataset.segments:
         dataset = dataset.noting(

@@ -24,13 +24,13 @@ ALWAYS_TOLD, LEAST_SHARE = 20, 0.005
 """Beyond a metric's 20 largest, an incident of a predicted row needs this share of the impact of them all."""
 
 
-def list_findings(table: Dataset, options: Options, *, only_compared: bool = False) -> Findings | None:
-    """The findings in a list, or None if the rows are series. A check wants `only_compared` lists, with no dates."""
-    if options.period or (table.time and (only_compared or options.every or options.as_of or options.time)):
+def list_findings(table: Dataset, options: Options) -> Findings | None:
+    """The findings in a list, or None if the rows are series."""
+    if options.period or (table.time and (options.every or options.as_of or options.time)):
         return None
     if found := two_periods(table, dict(options.treat), options.dayfirst):
         table = compared(table, found)
-    elif table.time or only_compared:
+    elif table.time:
         return None
     else:
         table = in_periods(with_shares(table, dict(options.treat)), options)
