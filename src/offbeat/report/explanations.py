@@ -92,7 +92,9 @@ def _section(view: ExplanationView, total: Record, limit: int) -> Section:
         f"{total['metric']} {shown(total['actual'])}, expected {shown(total['expected'])} "
         f"(95% range {shown(total['lower'])} to {shown(total['upper'])}): {shown(gap, '+')}{f' ({size})' * bool(size)}"
     )
-    records = [dict(record) for record in causes.head(limit).to_dicts()] if view.segments else []
+    records = [dict(record) for record in causes.head(limit).to_dicts()]
+    if len(records) == 1 and series_name(view, records[0]) in ("", TOTAL):
+        records = []  # The title has said it.
     for record in records:
         record["name"] = cause_name(view, record, causes)
         record["impact"] = printed_impact(shown, record)
@@ -190,7 +192,8 @@ def _verdict(view: ExplanationView, total: Record) -> str:
 def _where(view: ExplanationView, total: Record) -> str:
     causes, change = causes_of(view, total), "fall" if total["impact"] < 0 else "rise"
     if total["verdict"] != "segments":
-        return f"The {change} is site-wide." if view.segments else "That is beyond the usual ups and downs."
+        where = "in all that lies outside the control" if view.has_control else "site-wide"
+        return f"The {change} is {where}." if view.segments else "That is beyond the usual ups and downs."
     pairs = [pair.sort("impact").to_dicts() for pair in causes.drop_nulls("move").partition_by("move")]
     moves = [
         f"{series_name(view, pair[0])} has moved to {series_name(view, pair[-1])}." for pair in pairs if len(pair) > 1
