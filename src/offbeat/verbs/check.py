@@ -21,7 +21,7 @@ from offbeat.verbs.findings import Findings, find, prepare, retired
 from offbeat.verbs.loading import in_periods, judged_apart
 from offbeat.verbs.options import CheckOptions
 from offbeat.verbs.remarks import Remark
-from offbeat.verbs.run import known_events
+from offbeat.verbs.run import Run, known_events
 from offbeat.verbs.scan import Scan
 from offbeat.verbs.signatures import verb
 
@@ -31,6 +31,10 @@ if TYPE_CHECKING:
 CHECK_ALLOWANCE = 150
 """In a check, a site's segments get the false alarms of this many single series: about one in twenty mornings."""
 _NOT_JUDGED = "the newest period has no value or too little history, and was not judged"
+
+
+class NoVerdictError(InputError):
+    """The periods that were held out have no value, or too little history."""
 
 
 @verb(CheckOptions, Scan["pd.DataFrame"], Scan[pl.DataFrame])
@@ -52,9 +56,20 @@ def _checked(options: CheckOptions, dataset: Dataset) -> Findings:
     if not dataset.time and two_periods(dataset, dict(options.treat), options.dayfirst):
         raise InputError("This table compares two periods, and has no newest one to check. Use scan or explain.")
     dataset = in_periods(dataset, options)
+    return held_out(run_of_check(dataset, options), options)
+
+
+def run_of_check(dataset: Dataset, options: CheckOptions) -> Run:
+    """A run that holds out the newest periods of a dataset that is `in_periods`."""
     if options.max_age is not None and not dataset.clock.is_dated:
         raise InputError("`max_age=` needs dates, and the data has none. Name the date column with `time=`.")
-    run = prepare(dataset, options, known_events(dataset, options), partial(_newest, options.last), CHECK_ALLOWANCE)
+    masking = partial(holding_out_newest, options.last)
+    return prepare(dataset, options, known_events(dataset, options), masking, CHECK_ALLOWANCE)
+
+
+def held_out(run: Run, options: CheckOptions) -> Findings:
+    """What there is to say of the periods that a run holds out. Refuses them if they are stale or cannot be judged."""
+    dataset, run = run.dataset, replace(run, peers={})
     if isinstance(segments := run.series, SegmentSeries):
         for block in run.blocks(np.arange(segments.totals), [m for m in segments.metrics if not m.per]):
             run.peers[block.metric] = among_families(segments.sums(block.metric).tops, segments.tree, block)
@@ -65,7 +80,7 @@ def _checked(options: CheckOptions, dataset: Dataset) -> Findings:
         _refuse_stale(dataset, asked.sort("stop").row(-1, named=True), options.max_age)
     if not asked["is_judged"].any():
         newest = f" ({dataset.clock.text(asked['last'].max())})" if asked.height and dataset.time else ""
-        raise InputError(
+        raise NoVerdictError(
             f"The newest period{newest} cannot be judged: it has no value, or too little history before it "
             f"({totals['n'].to_numpy().max()} values in all). Give at least two weeks of days, or 14 periods."
         )
@@ -84,7 +99,7 @@ def _checked(options: CheckOptions, dataset: Dataset) -> Findings:
     )
 
 
-def _newest(last: int, block: SeriesBlock) -> SeriesBlock:
+def holding_out_newest(last: int, block: SeriesBlock) -> SeriesBlock:
     """Hold out the `last` newest complete periods of each series that is not retired."""
     cells = np.arange(block.values.shape[1])
     age = np.where(block.complete, cells, -1).max(axis=1, keepdims=True) - cells
