@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from offbeat.errors import DataWarning, InputError
 
+# Imported now, since a later import of the package `watch` would take the function's place. It loads nothing heavy.
+from offbeat.watch import watch
+
 if TYPE_CHECKING:
     from offbeat.verbs.check import check
     from offbeat.verbs.classic import (
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from offbeat.verbs.explain import Explanation, explain
     from offbeat.verbs.read import read
     from offbeat.verbs.scan import Scan, scan
+    from offbeat.watch.outcome import Watch
 
 __version__ = "0.1.0"
 __all__ = [
@@ -31,6 +35,7 @@ __all__ = [
     "InputError",
     "Outliers",
     "Scan",
+    "Watch",
     "adjusted_boxplot",
     "check",
     "compare",
@@ -43,6 +48,7 @@ __all__ = [
     "read",
     "scan",
     "tukey",
+    "watch",
     "zscore",
 ]
 
@@ -59,6 +65,8 @@ def __getattr__(name: str) -> Any:
     """Import each verb on first use, so that `offbeat --help` is instant and `zscore` needs no dataframes."""
     if name == "spark":
         return import_module("offbeat.spark")
+    if name == "Watch":
+        return import_module("offbeat.watch.outcome").Watch
     if name not in __all__:
         raise AttributeError(f"module 'offbeat' has no attribute {name!r}")
     module = next((module for module, names in _MODULES.items() if name in names), "classic")

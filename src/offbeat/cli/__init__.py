@@ -1,4 +1,4 @@
-"""The `offbeat` command. Exit status is 0, or 2 for any failure; `check` gives 1 for an unexplained incident."""
+"""The `offbeat` command. Exit status is 0, or 2 for any failure; `check` and `watch` give 1 for an incident."""
 
 import ctypes
 import gc
@@ -56,11 +56,11 @@ def _run(arguments: Sequence[str]) -> int:
     options = parse(arguments)
     # These libraries size their own thread pools when they are first imported.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if options.threads and options.threads > 0:
-        os.environ["POLARS_MAX_THREADS"] = str(options.threads)
-    from offbeat.cli.commands import run
+    if (threads := getattr(options, "threads", None)) and threads > 0:
+        os.environ["POLARS_MAX_THREADS"] = str(threads)
+    from offbeat.cli.commands import run, run_watch
 
-    return run(options)
+    return run_watch(options) if options.verb == "watch" else run(options)
 
 
 def _report(error: BaseException) -> None:

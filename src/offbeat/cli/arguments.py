@@ -19,6 +19,7 @@ from offbeat.verbs.options import (
     ExplainOptions,
     Options,
     ReadOptions,
+    WatchOptions,
 )
 
 Flags = dict[str, dict[str, Any]]
@@ -41,6 +42,7 @@ class Command(NamedTuple):
     """The options that go to the library."""
     output: Flags
     examples: tuple[str, ...]
+    files: str = _FILES
 
     @property
     def options(self) -> Flags:
@@ -93,6 +95,13 @@ COMMANDS = {
         WRITING | EVERY_ROW | DRAWING,
         ("daily.csv --max-age 2d", "site.parquet --segments page --format json"),
     ),
+    "watch": Command(
+        "Run the monitors of a TOML file, and tell each alert once. Exit status is 1 while one is open.",
+        (WatchOptions,),
+        WRITING,
+        ("offbeat.toml", "offbeat.toml --ack 3f9a1c27", "offbeat.toml --replay 2025-01-01"),
+        "the file that lists the monitors",
+    ),
     "explain": Command(
         "Name the segments that account for a period's change.",
         (ExplainOptions,),
@@ -133,7 +142,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     for verb, command in COMMANDS.items():
         examples = "".join(f"\n  offbeat {verb} {example}" for example in command.examples)
         own = verbs.add_parser(verb, help=command.summary, description=command.summary, epilog=f"examples:{examples}")
-        own.add_argument("files", metavar="FILE", nargs="+", help=_FILES)
+        own.add_argument("files", metavar="FILE", nargs="+", help=command.files)
         for name, settings in (command.options | command.output).items():
             own.add_argument(flag_of(name), **settings)
     if not arguments:

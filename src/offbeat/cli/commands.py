@@ -16,7 +16,10 @@ from offbeat.notes import condensed
 from offbeat.reading.sources import is_url
 from offbeat.report.terminal import plain
 from offbeat.verbs.loading import reading
-from offbeat.verbs.options import CleanOptions, ReadOptions
+from offbeat.verbs.options import CleanOptions, ReadOptions, WatchOptions
+
+_STATUSES = {True: 0, False: INCIDENT, None: FAILED}
+"""By a result's `passed`."""
 
 
 def run(options: argparse.Namespace) -> int:
@@ -46,7 +49,23 @@ def run(options: argparse.Namespace) -> int:
     with suppress(OSError):  # The answer matters more than the notes on it.
         for note in filter(None, [*doubts, routine]):
             print(f"Note: {plain(as_flags(note))}", file=sys.stderr)
-    return {True: 0, False: INCIDENT, None: FAILED}[result.passed] if verb == "check" and result is not None else 0
+    return _STATUSES[result.passed] if verb == "check" and result is not None else 0
+
+
+def run_watch(options: argparse.Namespace) -> int:
+    from offbeat.watch.state import state_path
+
+    if len(options.files) > 1:
+        raise InputError("watch takes one file, which may list many monitors.")
+    (file,) = options.files
+    check_destinations(argparse.Namespace(**vars(options) | {"files": [file, str(state_path(Path(file)))]}))
+    result = offbeat.watch(file, **{each.name: vars(options)[each.name] for each in fields(WatchOptions)})
+    notes = tuple(map(as_flags, result.notes))
+    write(options, result.tables(), notes, repr(result))
+    with suppress(OSError):
+        for line in [*(f"Note: {note}" for note in notes), *(f"offbeat: {each}" for each in result.failures)]:
+            print(plain(line), file=sys.stderr)
+    return _STATUSES[result.passed]
 
 
 def _source(files: list[str]) -> str | list[Path]:

@@ -75,9 +75,9 @@ def form_of(options: argparse.Namespace) -> str:
 
 
 def write(
-    options: argparse.Namespace, tables: dict[str, pl.DataFrame], notes: Sequence[str], view: View | None
+    options: argparse.Namespace, tables: dict[str, pl.DataFrame], notes: Sequence[str], view: View | str | None
 ) -> None:
-    """Write the first table, or all of them as JSON, or for people the `view` of them."""
+    """Write the first table, or all of them as JSON, or for people the `view` of them, which may be finished text."""
     table, form, on_terminal = next(iter(tables.values()), pl.DataFrame()), form_of(options), _is_on_terminal(options)
     to_file = options.output not in (None, "-")
     with replacing(options.output) if to_file else _standard_output() as stream:
@@ -89,7 +89,9 @@ def write(
             table.write_parquet(stream)
         else:
             width = max(shutil.get_terminal_size().columns, 40) if on_terminal else 80
-            if view:
+            if isinstance(view, str):
+                text = view
+            elif view:
                 text = terminal.render(view, width=width, color=on_terminal and not os.environ.get("NO_COLOR"))
             else:
                 text = terminal.table(table, width=width, limit=20 if on_terminal and not options.all else None)

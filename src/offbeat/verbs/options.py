@@ -225,6 +225,18 @@ class ExplainOptions(Options, _Window):
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class WatchOptions(Checked):
+    """The options of one run of `watch`. Those of its monitors are `CheckOptions`."""
+
+    as_of: Any = option("take this date or time as now, and ignore later rows", "DATE", spans.moment)
+    ack: Any = option("accept the open alert with this key, and run no monitor", "KEY", _columns, (), several=True)
+    dry_run: bool = option("store and send nothing", default=False, type=bool)
+    replay: Any = option(
+        "a dry run of every morning from this date on, to see how often each monitor would speak", "DATE", spans.moment
+    )
+
+
 @dataclass(frozen=True)
 class CleanOptions(Checked):
     """The options of `Scan.clean`."""
