@@ -18,7 +18,7 @@ each_page = pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page
 
 @pytest.fixture(autouse=True)
 def beside_the_examples(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("*.state"))
     monkeypatch.chdir(tmp_path)
 
 
@@ -39,8 +39,12 @@ def test_commands_on_the_example_files(page, capsys):
         for command, shown in re.findall(
             r"^\$ (?:python dev.py )?offbeat (.*examples/.*)\n((?:[^$].*\n|\n)*)", block, re.MULTILINE
         ):
-            assert main(shlex.split(command)) == 0
+            assert main(shlex.split(command)) == shown.startswith("new ")  # An open alert gives 1.
             assert shown.strip() in capsys.readouterr().out
+
+
+def test_the_readme_shows_the_example_monitor():
+    assert blocks(ROOT / "README.md", "toml") == [(ROOT / "examples" / "offbeat.toml").read_text("utf-8")]
 
 
 @each_page
