@@ -21,6 +21,7 @@ def started(site, morning):
 
 
 def test_the_state_is_one_file_beside_the_monitors(site):
+    (site.folder / ".offbeat.state-draft-0123").touch()
     site.given(OUTAGE).on(102)
     assert sorted(path.name for path in site.folder.iterdir()) == ["data.parquet", "offbeat.state", "offbeat.toml"]
 

@@ -1,5 +1,6 @@
 """The state on disk: one JSON document in a SQLite file, which brings the lock and the writes that survive a kill."""
 
+import glob
 import json
 import os
 import sqlite3
@@ -34,6 +35,9 @@ def kept(path: Path) -> Iterator[tuple[State, Callable[[], None]]]:
     with _locked(path, "exclusive") as (database, state):
         # The lock then outlasts each commit.
         database.execute("pragma locking_mode = exclusive")
+        with suppress(OSError):  # A first run that was killed may have left its draft.
+            for draft in path.parent.glob(glob.escape(_draft_prefix(path)) + "*"):
+                draft.unlink()
         yield state, partial(_save, path, database, state)
 
 
@@ -45,17 +49,24 @@ def glanced(path: Path) -> State:
         return state
 
 
+def _draft_prefix(path: Path) -> str:
+    return f".{path.name}-draft-"
+
+
 def _create(path: Path) -> None:
     """The file appears whole, so an empty one is always a damaged one. Of two runs that start at once, one wins."""
-    draft = path.with_name(f".offbeat-{os.urandom(8).hex()}.tmp")
+    draft = path.with_name(f"{_draft_prefix(path)}{os.urandom(8).hex()}")
     try:
-        with closing(sqlite3.connect(draft)) as database:
+        with closing(sqlite3.connect(":memory:")) as database, draft.open("xb") as stream:
             database.executescript(
                 f"pragma application_id = {APPLICATION};"
                 "create table state (document text, checksum integer); insert into state values ('', 0);"
             )
             _save(path, database, State())
-        with suppress(FileExistsError):
+            stream.write(database.serialize())
+            stream.flush()
+            os.fsync(stream.fileno())
+        with suppress(FileExistsError, FileNotFoundError):  # The winner may have cleared this draft away.
             os.link(draft, path)
     finally:
         draft.unlink(missing_ok=True)
