@@ -101,6 +101,11 @@ def test_rows_with_no_dates(site):
     assert site.alerts(None, "status", "end") == [("recovered", 103)]
 
 
+def test_a_list_is_not_taken_for_a_series(site):
+    site.given(OUTAGE.select(page=pl.format("/page-{}", pl.int_range(130)), clicks="visits"))
+    assert "these rows are a list" in site.on(None).failures[0]
+
+
 def test_times_keep_their_zone_and_keys_their_type(site):
     stamps = pl.col("date").cast(pl.Datetime).dt.offset_by("9h").dt.replace_time_zone("Asia/Tokyo")
     site.given(OUTAGE.with_columns(stamps, status=404), 'by = "status"').on(102)

@@ -40,6 +40,8 @@ def followed(
     name: str, dataset: Dataset, options: CheckOptions, memory: Memory, notes: list[str]
 ) -> list[tuple[Status, Alert]]:
     """Bring a source's memory up to date, and give the alerts that are open or have news. `name` sets keys apart."""
+    if dataset.time is None and (dataset.labels or options.time is False):
+        raise InputError("A monitor follows values over time, and these rows are a list. Name the dates with `time=`.")
     run = run_of_check(in_periods(dataset, options), options)
     periods = arrivals.periods_of(run)
     if not len(periods.stops):
