@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from offbeat.verbs.scan import Scan, scan
     from offbeat.watch.outcome import Watch
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Comparison",
     "DataWarning",
