@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import signal
 
 from benchmarks.blocks import fitted
 from offbeat.model import KINDS
@@ -372,3 +373,28 @@ def test_steep_growth_is_not_carried_through_a_long_outage():
 
 def test_a_constant_count_is_expected_to_be_itself():
     assert fitted(np.full((1, 60), 5.0), step=DAY).expected == pytest.approx(5, rel=1e-3)
+
+
+def test_a_surge_of_a_day_is_seen_in_hours_that_wander():
+    rng = np.random.default_rng(0)
+    wander = signal.lfilter([1], [1, -0.9], rng.normal(0, 0.15, (ROWS, 24 * 28)))
+    hours = np.arange(24 * 28)
+    surge = 1 + 7 * np.clip((15 - np.abs(hours - 400)) / 4, 0, 1)
+    found = fitted(rng.poisson(100 * np.exp(wander) * surge).astype(float), step=HOUR)
+    seen = [any(kind == "spike" and start < 395 and end > 405 for kind, start, end in row) for row in stories(found)]
+    assert np.mean(seen) >= 0.8
+
+
+def test_half_a_day_that_is_surely_lost_is_major():
+    day = 1.1 - np.cos(np.arange(24) / 24 * 2 * np.pi)
+    found = fitted(traffic(24 * 28, week=day, change={(390, 404): 0.4}), step=HOUR)
+    is_it = (found.incidents.start < 395) & (found.incidents.end > 400)
+    assert is_it.sum() == ROWS
+    assert costs(found)["major"][is_it].all()
+
+
+def test_a_small_shift_is_found_if_it_is_abrupt():
+    wander = np.cumsum(np.random.default_rng(0).normal(0, 0.015, (ROWS, 200)), axis=1)
+    found = fitted(np.round(traffic(200, level=1e5, noise=0.02, change={(120, 200): 0.8}) * np.exp(wander)), step=DAY)
+    seen = [any(kind == "shift_down" and abs(start - 120) <= 3 for kind, start, _ in row) for row in stories(found)]
+    assert np.mean(seen) >= 0.8

@@ -25,8 +25,10 @@ LAUNCH_SURPRISE = 9
 """Leading zeros are the time before a launch if chance would give them once in e to this power."""
 SHORTEST_STUCK = 4
 """Fewer equal values in a row are never stuck."""
-DEEP_FALL, DEEP_SCORE = 0.4, 1.5
-"""Points in a row that each keep no more than this share, and are so many deviations low, are judged together."""
+DEEP_FALL, SURGE, FAR_SCORE = 0.4, 2, 1.5
+"""Points in a row that are each under or over so many times the expected, and so far out, are judged together."""
+SURGE_MARGIN = 2.5
+"""Together, those of a surge must be so many times the limit."""
 PLATEAU_REACHES, PLATEAU_HEIGHT, PLATEAU_MARGIN = (4, 16, 64, 256), 2.5, 2.5
 """A mean within these reaches must be this many deviations out, and so many times the limit for such means."""
 
@@ -105,14 +107,19 @@ def _surprise(length: Block | Integers, hits: Block | Integers, misses: Block) -
     return special.betaln(misses, hits + 1) - special.betaln(misses, hits + 1 + length)
 
 
-def find_deep_falls(score: Block, ratio: Block, known: Flags, limit: Block) -> Flags:
-    """The runs of points far under what was expected that are too low together. `ratio` is value over expected."""
-    found = np.zeros_like(known)
-    row, start, end = runs((score < -DEEP_SCORE) & (ratio < DEEP_FALL) & known)
-    run, place = cells(row, start, end)
-    # Stouffer's (1949) sum. The deviation on top of the limit is for errors that hang together.
-    together = np.bincount(run, score[place], len(row)) / np.sqrt(end - start + 1)
-    found[place] = ((end > start) & (together < -limit[row, 0] - 1))[run]
+def find_far_runs(score: Block, ratio: Block, known: Flags, limit: Block) -> Block:
+    """1 or -1 in surges and deep falls: runs far from what was expected that are too far out together; else 0.
+
+    `ratio` is value over expected.
+    """
+    found = np.zeros_like(score)
+    # Errors hang together, so a run must pass the limit by a margin. Real traffic surges more often than it falls.
+    for way, is_far, least in ((-1, ratio < DEEP_FALL, limit + 1), (1, ratio > SURGE, SURGE_MARGIN * limit)):
+        row, start, end = runs((way * score > FAR_SCORE) & is_far & known)
+        run, place = cells(row, start, end)
+        # Stouffer's (1949) sum, with each score cut so that no one point carries a run.
+        together = np.bincount(run, np.minimum(way * score[place], least[place[0], 0]), len(row))
+        found[place] = way * (together > least[row, 0] * np.sqrt(end - start + 1))[run] * (end > start)[run]
     return found
 
 

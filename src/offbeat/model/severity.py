@@ -9,8 +9,9 @@ from offbeat.model.windows import Block, divided, mean
 
 MAJOR_SHARE = 0.2
 """A major incident gains or loses at least this share of a usual period."""
-PLAIN_PEAK, PLAIN_OUTAGE = 3.5, 10
-"""Among hours or minutes it must cost a whole day, peak at so many standard deviations, or be an outage so sure."""
+PLAIN_PEAK, SURE_FALL = 3.5, 10
+"""Among hours or minutes it must cost a whole day, or peak at so many standard deviations. A fall with such a score
+need only be an outage, or cost that share of a day."""
 FEWEST_EVENTS = 15
 """However small the whole, fewer events than this are never major."""
 
@@ -30,7 +31,8 @@ def costs(model: FittedModel) -> dict[str, Block | Flags]:
     number, place = cells(found.series, found.start, found.end)
     peak = np.zeros(len(row))
     np.maximum.at(peak, number, np.nan_to_num(np.abs(block.values[place] - model.expected[place])))
-    is_plain = (peak > PLAIN_PEAK * deviation) | ((found.kind == OUTAGE) & (found.score < -PLAIN_OUTAGE))
+    is_heavy = (found.kind == OUTAGE) | (share >= MAJOR_SHARE * model.rhythm.per_day)
+    is_plain = (peak > PLAIN_PEAK * deviation) | (is_heavy & (found.score < -SURE_FALL))
     is_plain |= (
         (model.rhythm.per_day == 1) | (share >= model.rhythm.per_day) | ((found.kind == MISSING) & found.ongoing)
     )

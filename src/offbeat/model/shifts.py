@@ -19,6 +19,8 @@ CANDIDATE_SIZE, CANDIDATE_WANDERS, CANDIDATE_ERRORS = 0.17, (1.2, 3), 2.5
 """A candidate changes the logarithm by this much, kept within so many usual changes, and by so many errors."""
 CLEAR_SIZE, CLEAR_WANDERS = 0.24, 4.5
 """A shift that is smaller than this must be so many times the usual change."""
+JUMP_STEPS, CLEAR_JUMP, GREATEST_JUMP = 4, 3, 10
+"""Or the mean of so many steps must jump by so many times its usual change. Beyond the last, that adds no evidence."""
 SMALLEST = 0.08
 """However certain it is, a shift must be this large or twice the noise of one step."""
 USUAL_WANDER, USUAL_WINDOWS = 2, 4
@@ -107,11 +109,7 @@ def candidates(logs: Block, weight: Block, least_noise: Block, rhythm: Rhythm) -
     level = running_median(logs, 3 * window // 4)
     noise = np.maximum(spread(np.where(logs == level, np.nan, logs - level)), least_noise)
     calm = np.nan_to_num(level + np.clip(logs - level, -WINSOR * noise, WINSOR * noise))
-    (sum0, sum1), (mass0, mass1), (seen0, seen1) = (
-        sides(block, [window])[0] for block in (calm * weight, weight, known.astype(np.float32))
-    )
-    before = np.where(seen0 >= window / 2, sum0 / mass0, np.nan)
-    after = lagged(np.where(seen1 >= window / 2, sum1 / mass1, np.nan), 1)
+    before, after = _means_beside(calm, weight, known, window)
     change, error, quarter = after - before, noise * np.float32(np.sqrt(2 / window)), window // 4
 
     # How much the level usually changes from one window to the next. Few windows may all hold the shift itself.
@@ -136,13 +134,28 @@ def candidates(logs: Block, weight: Block, least_noise: Block, rhythm: Rhythm) -
     old, size, evidence = near.evidence(start, ramp, noise[row], wander[row])
     is_sudden = near.is_sudden(start, ramp, size[:, None], noise[row])
     start = centre + start[:, 0]
+    lines, line = np.unique(row, return_inverse=True)
+    jump = np.subtract(*_means_beside(calm[lines], weight[lines], known[lines], JUMP_STEPS)[::-1])
+    usual_jump = np.maximum(spread(jump)[line, 0], noise[row, 0] / np.sqrt(JUMP_STEPS))
+    abrupt = np.nan_to_num(sign * jump[line, np.clip(start, 0, last)] / usual_jump)
+    evidence = np.column_stack([evidence, np.log(np.clip(abrupt, 1, GREATEST_JUMP))])
     sides_seen = np.clip([start - first, last + 1 - start - ramp[:, 0]], 1, window)
     score = size / (noise[row, 0] * np.sqrt((1 / sides_seen).sum(axis=0)))
     is_clear = np.abs(size) > np.minimum(CLEAR_SIZE, CLEAR_WANDERS * wander[row, 0])
+    is_clear |= abrupt > CLEAR_JUMP
     found = Shifts(row, start, ramp[:, 0], last, old, size, score, evidence, is_clear)
     is_sound = (sign * size > 4 / 5 * least[row, 0]) & is_sudden & np.isfinite(evidence).all(axis=1)
     is_sound &= np.minimum(start - first, last + 1 - start) >= window // 2
     return found[is_sound]
+
+
+def _means_beside(logs: Block, weight: Block, known: Flags, steps: int) -> tuple[Block, Block]:
+    """The mean of so many steps before each point, and that of as many from it on. Half of them must be known."""
+    (sum0, sum1), (mass0, mass1), (seen0, seen1) = (
+        sides(block, [steps])[0] for block in (logs * weight, weight, known.astype(np.float32))
+    )
+    before = np.where(seen0 >= steps / 2, sum0 / mass0, np.nan)
+    return before, lagged(np.where(seen1 >= steps / 2, sum1 / mass1, np.nan), 1)
 
 
 class _Surroundings:

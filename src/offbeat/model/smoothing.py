@@ -7,7 +7,7 @@ import numpy as np
 from offbeat.data.masks import Flags, extent
 from offbeat.model.autoregression import terms
 from offbeat.model.decomposition import Decomposition
-from offbeat.model.habits import find_deep_falls, find_plateaus
+from offbeat.model.habits import find_far_runs, find_plateaus
 from offbeat.model.noise import Noise, Shape, clipped_squares, hampel_weight, phase_variance
 from offbeat.model.rhythm import Rhythm
 from offbeat.model.scaling import Scaled
@@ -23,6 +23,8 @@ PLAIN_SEASON = 0.3
 """A row is said to have a season if it takes at least this share of what other cycles suggest."""
 NOISE_REACH, NOISE_PRIOR = 32, 16
 """The steps to either side that show the local noise, and how many more of the row's usual noise are added."""
+MEAN_DEVIATION = 0.798
+"""The mean absolute value of a standard normal score: the square root of 2 / pi."""
 FEW_POINTS, PER_PHASE = 10, 4
 """Medians of n points understate the noise. Its variance is raised by 10 / n, and 4 / n for each seasonal phase."""
 
@@ -47,7 +49,7 @@ class Smoothed:
     on_plateau: Flags
     """The points of long runs that are too high or too low as a whole."""
     excursion: Block
-    """1 or -1 in those, and -1 in deep falls; else 0."""
+    """1 or -1 in those, and in surges and deep falls; else 0."""
     cycles: dict[str, Flags]
 
 
@@ -66,9 +68,7 @@ def smooth(parts: Decomposition, scaled: Scaled, rhythm: Rhythm, limit: Block) -
     end_variance = parts.end_variance / shape.deviation**2
     even = np.where(np.isnan(scaled.values), 0, score) / np.sqrt(phase + end_variance)
     plateaus = parts.excursion + find_plateaus(even, parts.learn, rhythm, limit)
-    excursion = np.where(
-        plateaus == 0, -np.float32(1) * find_deep_falls(even, divided(values, coarse), parts.learn, limit), plateaus
-    )
+    excursion = np.where(plateaus == 0, find_far_runs(even, divided(values, coarse), parts.learn, limit), plateaus)
     phases = sum(parts.repeats[name] * np.float32(period) for name, period in rhythm.cycles.items())
     score /= np.sqrt(phase * (1 + (FEW_POINTS + PER_PHASE * phases) / (total(learnt) + 1)) + end_variance)
     learnt *= excursion == 0
@@ -109,7 +109,11 @@ def smooth(parts: Decomposition, scaled: Scaled, rhythm: Rhythm, limit: Block) -
     usual = (total(squares) - squares + 2) / (size - ordinary + 2)
     rough = clipped_squares(Shape(noise, coarse).score(values) / np.sqrt(phase * usual)) * ordinary
     nearby = around(ordinary, [NOISE_REACH])[0] + NOISE_PRIOR
-    sharp, rough = ((around(block, [NOISE_REACH])[0] + NOISE_PRIOR) / nearby for block in (squares / usual, rough))
+    # Nearby, few points count, so mean absolute deviations are used: one odd day sways them less than squares.
+    sharp, rough = (
+        ((around(np.sqrt(block * ordinary) / MEAN_DEVIATION, [NOISE_REACH])[0] + NOISE_PRIOR) / nearby) ** 2
+        for block in (squares / usual, rough)
+    )
     # Near an end there is only the forecast, or only the backcast, which errs more than their mean.
     errors = (
         np.minimum((adjusted - fit) ** 2, ORDINARY**2 * variance) for fit in (forecast, expected - known - season)

@@ -106,7 +106,7 @@ def sides(block: Block, reaches: Sequence[int], lag: int = 1) -> list[tuple[Bloc
     sums = np.zeros((rows + 2) * margin + rows * width, block.dtype)
 
     def window(offset: int) -> Block:
-        return sums[margin + offset :][: rows * (width + margin)].reshape(rows, -1)[:, :width]
+        return sums[margin + offset :][: rows * (width + margin)].reshape(rows, width + margin)[:, :width]
 
     window(0)[:] = block
     found = {1: (window(-lag), window(lag))}
