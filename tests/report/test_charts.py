@@ -166,7 +166,7 @@ def test_events_are_labelled_spans_in_the_series_that_they_concern(tmp_path):
     assert "Spring sale" in svg_text(result.plot(series="b"), tmp_path)
     assert "Spring sale" not in svg_text(result.plot(series="a"), tmp_path)
     first, last = table(result.plot(series="b"), "events").select("x", "end").row(0)
-    assert (first / drawings.DAY, last - first) == ((day(70) - date(1970, 1, 1)).days - 0.5, 3 * drawings.DAY)
+    assert (first / drawings.DAY_MS, last - first) == ((day(70) - date(1970, 1, 1)).days - 0.5, 3 * drawings.DAY_MS)
 
 
 def test_pictures_keep_units_and_put_the_best_position_on_top(tmp_path):

@@ -26,7 +26,7 @@ _LEAST_CORRELATION = -0.25
 """Between successive increments. It is 0 or more for a running total, and -0.5 for a steep trend with noise."""
 
 
-class Steps(NamedTuple):
+class RunningTotal(NamedTuple):
     """The rows that have a value, series by series in time order."""
 
     rows: Integers
@@ -52,7 +52,9 @@ class Steps(NamedTuple):
         return np.maximum(np.round(self.apart / np.median(apart)), 1)
 
 
-def steps_of(table: Dataset, values: Floats, rows: Integers | None = None, series: Integers | None = None) -> Steps:
+def steps_of(
+    table: Dataset, values: Floats, rows: Integers | None = None, series: Integers | None = None
+) -> RunningTotal:
     """The steps of all the table's series or, with `rows` and the `series` of each, of some."""
     rows, series = (
         (np.arange(len(values)), table.leaves.of_rows()) if rows is None or series is None else (rows, series)
@@ -62,7 +64,7 @@ def steps_of(table: Dataset, values: Floats, rows: Integers | None = None, serie
     values, ticks, is_first = values[order], table.clock.ticks(rows[order]), np.diff(series[order], prepend=-1) != 0
     is_new_month = np.diff(month_number(ticks), prepend=0) != 0
     is_reset = is_new_month & (values < np.roll(values, 1) / 2) & table.clock.is_dated
-    return Steps(rows[order], values, is_first, is_reset, np.diff(ticks, prepend=0))
+    return RunningTotal(rows[order], values, is_first, is_reset, np.diff(ticks, prepend=0))
 
 
 def as_increments(table: Dataset, treat: Mapping[str, str]) -> Dataset:
@@ -107,7 +109,7 @@ def _running_totals(table: Dataset, treat: Mapping[str, str]) -> list[str]:
     return found
 
 
-def _is_running(steps: Steps, is_named: bool) -> bool:
+def _is_running(steps: RunningTotal, is_named: bool) -> bool:
     rises, apart = steps.increments[~steps.is_first], steps.apart[~steps.is_first]
     if len(rises) < _FEWEST_STEPS[is_named] or np.mean(apart == 0) > _MOST_FALLS:
         return False

@@ -7,7 +7,7 @@ from offbeat.data.dataset import rate
 from offbeat.data.masks import Flags
 from offbeat.methods import row_medians
 from offbeat.methods.arrays import Floats, quietly
-from offbeat.model.totals import Total
+from offbeat.model.sums import Total
 
 USUAL_CHANGE, PRIOR_WINDOWS = 0.05, 2
 """Untouched traffic is taken to differ by this standard deviation between two periods, as if seen so many times."""

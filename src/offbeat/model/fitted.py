@@ -32,7 +32,7 @@ from offbeat.model.rhythm import Rhythm, rhythm_of
 from offbeat.model.scaling import Scaled, scale
 from offbeat.model.shifts import borne_out
 from offbeat.model.smoothing import Smoothed, smooth
-from offbeat.model.totals import NORMAL_LIMIT, Total, log_range
+from offbeat.model.sums import NORMAL_LIMIT, Total, log_range
 from offbeat.model.unordered import list_band, list_spans
 from offbeat.model.windows import Block, at, count, divided
 

@@ -10,7 +10,7 @@ from itertools import product
 from typing import Any, Literal
 
 HEIGHT = 280
-DAY = 86_400_000
+DAY_MS = 86_400_000
 """In the milliseconds of `x`."""
 COLOURS = {
     "ink": ("#1f2d3d", "#e6ebf1"),

@@ -88,7 +88,7 @@ def _described(view: ScanView, points: pl.DataFrame) -> pl.DataFrame:
 
 def _with_slow_changes(view: ScanView, points: pl.DataFrame, chosen: pl.DataFrame) -> pl.DataFrame:
     """In a series that has a trend, `slow` runs through its means over four weeks."""
-    length = FOUR_WEEKS * (drawings.DAY if points["time"].dtype.is_temporal() else 1)
+    length = FOUR_WEEKS * (drawings.DAY_MS if points["time"].dtype.is_temporal() else 1)
     has_trend = pl.col("panel").is_in(numbered(view, view.trends, chosen)["panel"].implode())
     mean = pl.when(pl.int_range(pl.len()) == pl.len() // 2).then(_VALUE.mean()).over("panel", "stretch")
     return (

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from offbeat.data.metrics import Metric
-from offbeat.report.drawings import COLOURS, CROWDED, DAY, LOOSE_REACH, MOST_TEXTS, Drawing, Layer, XAxis
+from offbeat.report.drawings import COLOURS, CROWDED, DAY_MS, LOOSE_REACH, MOST_TEXTS, Drawing, Layer, XAxis
 from offbeat.report.wording import affixes
 
 Spec = dict[str, Any]
@@ -226,7 +226,7 @@ def _x_axis(axis: XAxis, across: list[float], metric: Metric | None) -> Spec:
     formats = dict.fromkeys(("date", "week"), "%-d %b %Y") | dict.fromkeys(("month", "quarter"), "%b %Y")
     formats |= dict.fromkeys(("hours", "minutes"), "%-d %b %H:%M") | {"seconds": "%H:%M:%S"}
     # A week of days would otherwise get ticks at noon.
-    days = math.ceil((across[1] - across[0]) / DAY)
+    days = math.ceil((across[1] - across[0]) / DAY_MS)
     ticks = {"format": formats, "tickCount": X_TICKS if "%H" in axis.date_format else min(X_TICKS, days)}
     return {"type": "temporal", "title": None, "scale": {"type": "utc"}, "axis": ticks}
 

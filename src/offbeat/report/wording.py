@@ -125,12 +125,6 @@ def amount(metric: str, figure: str) -> str:
     return f"{figure} {metric}" if metric.endswith("s") and "." not in figure else f"{metric} {figure}"
 
 
-def versus(record: Record, change: float | None) -> str:
-    actual, expected = against(record["actual"], record["expected"])
-    size = percent(change)
-    return f"{amount(record['metric'], actual)}, expected about {expected}" + (f" ({size})" if size else "")
-
-
 def count(many: int, noun: str) -> str:
     return f"{many:,} {noun}{'' if many == 1 or noun.endswith('s') else 's'}"
 

@@ -15,7 +15,7 @@ from offbeat.model.attribution import MOVED_SHARE
 from offbeat.model.causes import LEAST_OF_GAP, Leaves, find_causes
 from offbeat.model.drivers import factor_values, shapley
 from offbeat.model.incidents import NEARLY_NOTHING
-from offbeat.model.totals import Total
+from offbeat.model.sums import Total
 from offbeat.verbs.control import levels
 from offbeat.verbs.expectations import Expectation
 

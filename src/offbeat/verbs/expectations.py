@@ -14,7 +14,7 @@ from offbeat.methods.arrays import Floats
 from offbeat.model import FittedModel
 from offbeat.model.causes import Leaves, raked
 from offbeat.model.comparing import against, paired
-from offbeat.model.totals import Total
+from offbeat.model.sums import Total
 from offbeat.verbs.control import beside, levels
 from offbeat.verbs.run import Run
 
