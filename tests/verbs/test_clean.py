@@ -161,3 +161,16 @@ def test_labels_go_from_csv_to_csv_as_they_are(tmp_path):
     assert main(["clean", str(source), "--value", "cost", "--output", str(tmp_path / "out.csv")]) == 0
     cleaned, labels = pl.read_csv(tmp_path / "out.csv", infer_schema=False), table.columns[2:-1]
     assert cleaned[labels].equals(table[labels]) and cleaned["formula"][0] == "'=1+1"
+
+
+@pytest.mark.parametrize("value", [None, "users", "new"])
+def test_a_column_that_is_the_sum_of_others_stays_so(value):
+    rng = np.random.default_rng(0)
+    new, returning = rng.poisson(600, 90), rng.poisson(400, 90)
+    new[40] *= 5
+    table = pl.DataFrame({"date": map(day, range(90)), "users": new + returning, "new": new, "returning": returning})
+    cleaned = scan(table, value=value).clean()
+    assert (cleaned["users"] == cleaned["new"] + cleaned["returning"]).all()
+    assert cleaned["users"][40] == pytest.approx(1000, rel=0.06)
+    assert cleaned["new"][40] == pytest.approx(600, rel=0.06)
+    assert cleaned.select(table.columns)[:40].equals(table[:40])

@@ -178,3 +178,8 @@ def test_clean_repairs_the_newer_period_alone():
     assert stacked.filter(pl.col("Views") != pl.col("Views_original")).select("Period", "Page").rows() == [
         ("after", "/p1")
     ]
+
+
+def test_a_metric_is_named_without_its_period():
+    table = TABLE.with_columns(**{"Previous Views": pl.Series(OLDER * 9), "Current Views": pl.Series(NEWER * 9)})
+    assert_found(scan(table, value="clicks"))

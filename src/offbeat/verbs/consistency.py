@@ -10,6 +10,7 @@ from offbeat.data import bulk_export
 from offbeat.data.dataset import Dataset, Floats, rate
 from offbeat.data.metrics import Metric
 from offbeat.data.ratios import MOST_DECIMALS, decimals_of, find_ratios, is_whole, sampled
+from offbeat.data.sum_columns import find_sums
 from offbeat.data.timeline import Mask
 from offbeat.data.vocabulary import hints_at_amount
 from offbeat.reading import metric_columns
@@ -51,6 +52,8 @@ def keep_consistent(repairs: Repairs, metrics: Sequence[Metric]) -> None:
         # Where only the ratio was off, its numerator is taken to be the cause.
         alone = repairs.touched(name) & ~repairs.touched(top) & ~repairs.touched(per)
         repairs.put(top, alone, repairs.new(name)[alone] * repairs.new(per)[alone] / scale)
+    for name, parts in find_sums(sample).items():
+        _keep_sum(repairs, name, parts)
     known = {*judged, *(part for ratio in ratios.values() for part in ratio[:2])}
     amounts = (name for name in sample if (name in known or hints_at_amount(name)) and name not in averages)
     _keep_bounds(repairs, [name for name in amounts if is_whole(sample[name]) and not (sample[name] < 0).any()])
@@ -58,6 +61,18 @@ def keep_consistent(repairs: Repairs, metrics: Sequence[Metric]) -> None:
         values = scale * rate(repairs.new(top), repairs.new(per))
         stale = (repairs.touched(name) | repairs.touched(top) | repairs.touched(per)) & np.isfinite(values)
         repairs.put(name, stale, values[stale])
+
+
+def _keep_sum(repairs: Repairs, total: str, parts: list[str]) -> None:
+    """Add a total up again. Where only the total was off, its parts first take their usual shares of it."""
+    is_stale = np.any([repairs.touched(part) for part in parts], axis=0)
+    alone = repairs.touched(total) & ~is_stale
+    for part in parts:
+        share = np.nansum(repairs.old(part)) / np.nansum(repairs.old(total))
+        repairs.put(part, alone, share * repairs.new(total)[alone])
+    sums = np.sum([repairs.new(part) for part in parts], axis=0)
+    rows = (alone | is_stale) & np.isfinite(sums)
+    repairs.put(total, rows, sums[rows])
 
 
 def _keep_bounds(repairs: Repairs, counts: list[str]) -> None:
