@@ -19,6 +19,8 @@ from offbeat.verbs.options import TableOptions
 ZONE = "Europe/Madrid"
 TABLES = {"compare": ("outliers", "summary", "points"), "scan": ("incidents", "points", "components")}
 
+ORDERED = ("outliers", "incidents", "stories", "trends")
+
 
 def to_spark(spark, table):
     from pyspark.sql.pandas.types import from_arrow_schema
@@ -42,7 +44,7 @@ def both(spark, verb, table, tables=None, **options):
     local = getattr(offbeat, verb)(table, **options)
     for name in tables or TABLES[verb]:
         assert getattr(local, name).height
-        assert_same(getattr(remote, name), getattr(local, name), ordered=name in ("outliers", "incidents"))
+        assert_same(getattr(remote, name), getattr(local, name), ordered=name in ORDERED)
     return remote, local
 
 
@@ -76,6 +78,87 @@ def test_what_columns_and_rows_mean(spark):
     both(spark, "scan", visitors, by="page", distinct="user")
 
 
+def shops():
+    """Revenue falls with the orders in some shops and alone in others, and two shops are slowly fading."""
+    tables = {}
+    for i in range(6):
+        fade = np.exp(-np.arange(400) / 700 * (i % 3 == 0))
+        sessions = traffic(400, i, 9000 * (i + 1), factors={100 + i: 2})["visits"] * fade
+        rng, is_hit = np.random.default_rng(i), np.arange(400) // 3 == 100
+        orders = rng.binomial(sessions.cast(pl.Int64), np.where(is_hit & (i % 2 == 0), 0.02, 0.05))
+        revenue = orders * rng.normal(np.where(is_hit & (i % 2 == 1), 25, 60), 1)
+        columns = {"sessions": sessions.round(), "orders": orders, "revenue": revenue}
+        tables[f"s{i}"] = traffic(400).select("date", **columns)
+    return stacked("shop", **tables)
+
+
+@pytest.mark.parametrize("value", [None, "revenue"])
+def test_stories_and_trends(spark, value):
+    remote, local = both(spark, "scan", shops(), ["incidents", "stories", "trends"], by="shop", value=value)
+    assert local.stories["driver"].drop_nulls().n_unique() > 1
+    remote.unpersist()
+    assert not any(table.storageLevel.useMemory for table in remote._cached)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"direction": "down", "min_impact": 500},
+        {"since": day(24), "min_change": 1, "severity": "major"},
+        {"treat": {"visits": "average"}, "every": "2d"},
+        {"events": pl.DataFrame({"date": [day(60), day(21)], "name": ["Release", "Sale"], "page": ["/p3", "/p1*"]})},
+        {"as_of": day(61), "delay": "1d"},
+    ],
+    ids=lambda options: " ".join(options),
+)
+def test_options_change_the_incidents_as_they_do_locally(spark, options):
+    remote, local = both(spark, "scan", site(), ["incidents"], by="page", **options)
+    assert not local.incidents.equals(offbeat.scan(site(), by="page").incidents)
+    assert {note for note in local.notes if "by the filters" in note} <= set(remote.notes)
+
+
+def test_as_of_keeps_holidays_and_stopped_series_and_drops_later_ones(spark):
+    start = date(2023, 10, 2)
+    late = {f"late{i}": traffic(30, i, start=day(100)) for i in range(8)}
+    table = stacked(a=traffic(200, start=start, factors={91: 0.4}), stopped=traffic(128, start=start), **late)
+    remote, local = both(spark, "scan", table, ["incidents"], by="page", as_of=day(40), holidays="US")
+    assert "New Year's Day" in local.incidents["event"]
+    assert "missing" in local.incidents.filter(page="stopped")["kind"]
+    assert remote.skipped.count() == 0
+    assert not noted(remote, "left out")
+
+
+def test_stacked_metrics_are_ranked_alike_where_a_bucket_lacks_one(spark):
+    long = shops().unpivot(["sessions", "orders"], index=["date", "shop"], variable_name="metric")
+    long = long.filter((pl.col("shop") == "s0") | (pl.col("metric") == "sessions"))
+    both(spark, "scan", long, ["incidents"], by="shop")
+
+
+def test_lists_take_filters_and_the_columns_that_predict_them(spark):
+    rng = np.random.default_rng(0)
+    shown = rng.integers(500, 50_000, 600)
+    clicks = rng.binomial(shown, np.where(np.arange(600) % 50, 0.05, [0.005, 0.2, 0.01] * 200))
+    table = pl.DataFrame({"clicks": clicks, "impressions": shown}).with_columns(
+        site=pl.int_range(600) % 4, query="q" + pl.int_range(600).cast(pl.String)
+    )
+    both(spark, "scan", table, ["incidents", "stories"], by="site", value="clicks", direction="down")
+
+
+def test_events_in_a_table_with_no_time(spark):
+    table = stacked(**{f"/p{i}": traffic(140, i, factors={50: 3}) for i in range(4)}).drop("date")
+    _, local = both(spark, "scan", table, ["incidents", "stories"], by="page", period=7, events={50: "Sale"}, since=9)
+    assert "Sale" in local.incidents["event"]
+
+
+def test_two_periods_in_rows_are_refused(spark):
+    table = site(4).filter(pl.col("date") < day(2)).with_columns(query=pl.lit("a"))
+    table = pl.concat([table, table.with_columns(query=pl.lit("b"))])
+    named = table.with_columns(date=pl.when(date=day(0)).then(pl.lit("previous")).otherwise(pl.lit("current")))
+    for data, segments in ((table, "query"), (named.rename({"date": "range"}), None)):
+        with pytest.raises(InputError, match="side by side"):
+            offbeat.spark.scan(to_spark(spark, data), by="page", segments=segments)
+
+
 def test_compare(spark):
     events = spark.createDataFrame([(day(60), "Release")], "date date, name string")
     remote = offbeat.spark.compare(to_spark(spark, with_ctr(site())), by="page", events=events, k=2, buckets=3)
@@ -87,9 +170,11 @@ def test_compare(spark):
 
 
 def test_scan_with_a_rate_gaps_events_and_holidays(spark):
-    table = with_ctr(site()).filter(~((pl.col("page") <= "/p2") & pl.col("date").is_in([day(40), day(90)])))
+    absent = [day(offset) for offset in (17, 40, 90, 101, 123)]
+    table = with_ctr(site()).filter(~((pl.col("page") <= "/p2") & pl.col("date").is_in(absent)))
     remote, local = both(spark, "scan", table, by="page", holidays="US", events={day(60): "Release"}, false_alarms=2)
     assert "Release" in local.incidents["event"]
+    assert "missing" in local.incidents["kind"]
     assert noted(local, "'ctr' is judged as a rate")
     gaps = [note for note in local.notes if "dates are absent" in note]
     assert len(gaps) == 1
@@ -156,7 +241,7 @@ def test_segments_within_each_site(spark):
     sites = {f"s{i}": scaled(simulate_site(8, 70, i), 0.2, day(50), day(51), device="mobile") for i in range(3)}
     table = stacked("site", **sites)
     remote, local = both(
-        spark, "scan", table, ["incidents", "points"], by="site", segments=["page", "device", "country"]
+        spark, "scan", table, ["incidents", "stories", "points"], by="site", segments=["page", "device", "country"]
     )
     assert {note for note in local.notes if "segments were judged" in note} <= set(remote.notes)
 
@@ -245,6 +330,10 @@ def test_executors_use_one_thread_for_each_core_of_a_task(spark):
         ("scan", {"holidays": "Narnia"}, "no holidays"),
         ("scan", {"false_alarms": 0}, "`false_alarms=`"),
         ("scan", {"period": 100}, "140 values do not cover two periods"),
+        ("scan", {"as_of": "2020-01-01"}, "starts after 2020-01-01"),
+        ("scan", {"since": 3}, "`since=` takes a date"),
+        ("scan", {"treat": "visit=sum"}, "did you mean 'visits'"),
+        ("scan", {"sql": "select 1"}, "no meaning on Spark"),
         ("scan", {"buckets": 0}, "`buckets=`"),
         ("compare", {"methods": "guess"}, "no method 'guess'"),
         ("compare", {"threshold": -1}, "threshold"),

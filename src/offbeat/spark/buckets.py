@@ -20,6 +20,8 @@ Work = Callable[..., Tables]
 """From a table of whole series, and their incidents if it asks for them, to named result tables."""
 
 ROW, BUCKET = "row", "_offbeat_bucket"  # The bucket travels beside the user's own columns.
+ORDER = "_offbeat_order"
+"""A struct that ranks a bucket's rows among those of all buckets."""
 SKIPPED = {"rows": pl.Int64, "reason": pl.String}
 
 # What a series can be to blame for. Running out of memory or disk should fail the task, so that Spark tries again.
@@ -55,6 +57,12 @@ class Job:
         filled = {name: pa.StructArray.from_arrays(columns, fields=fields), BUCKET: pa.repeat(bucket, len(found))}
         arrays = [filled[f.name] if f.name in filled else pa.nulls(len(found), f.type) for f in self.layout]
         return pa.record_batch(arrays, schema=self.layout)
+
+
+def sizes(rows: Dataset, judged: Dataset | None) -> pl.DataFrame:
+    """How many rows a bucket had, how many series were judged, and the length of the longest."""
+    lengths = np.empty(0, int) if judged is None else judged.groups.sizes
+    return pl.DataFrame([{"rows": rows.frame.height, "series": len(lengths), "longest": int(lengths.max(initial=0))}])
 
 
 def _salvaged(work: Callable[[Dataset], Answer], table: Dataset, skipped: list[pl.DataFrame]) -> Answer | None:

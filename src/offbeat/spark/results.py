@@ -1,5 +1,6 @@
 """Results whose tables are Spark DataFrames."""
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 
 import polars as pl
@@ -7,12 +8,15 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
 from offbeat.data.dataset import Dataset
+from offbeat.data.metrics import Metric
 from offbeat.errors import InputError
-from offbeat.spark.buckets import BUCKET, SKIPPED, Work
+from offbeat.spark.buckets import BUCKET, ORDER, SKIPPED, Work
 from offbeat.spark.sampling import from_spark
 from offbeat.spark.source import Source, column, numbered, unpacked
 from offbeat.verbs.loading import require_two_seasons
 from offbeat.verbs.remarks import MOST_NAMES, sentences
+
+_PLACE = "_offbeat_place"
 
 
 class Result:
@@ -21,16 +25,17 @@ class Result:
     _SHORT: tuple[str, ...]
     _LONG: tuple[str, ...]
 
-    def __init__(self, source: Source, work: Work, notes: tuple[str, ...]) -> None:
+    def __init__(self, source: Source, work: Work, metrics: Sequence[Metric], notes: tuple[str, ...]) -> None:
         """`work` takes the names of the tables to make, before the arguments that any `Work` has."""
-        self._source, self._work = source, work
-        examples = work((*self._SHORT, *self._LONG), source.roles.example)
+        self._source, self._work, self._metrics = source, work, [metric.name for metric in metrics]
+        examples = work((*self._SHORT, *self._LONG), source.example)
         self._names = {*SKIPPED, *(name for example in examples.values() for name in example.columns)}
         self._found = source.spread(partial(work, (*self._SHORT, "remarks", "sizes"))).persist()
+        self._cached = [self._found]
         self._sizes, remarks = (pl.DataFrame(unpacked(self._found, name).toArrow()) for name in ("sizes", "remarks"))
         count, rows = self.skipped.agg(sql.count("*"), sql.sum("rows")).collect()[0]
         faults = self._faults() if count else []
-        if self._sizes.is_empty():
+        if not (total := int(self._sizes["series"].sum())):
             self.unpersist()
             raise InputError(f"None of the {count:,} series can be judged. {faults[0]}")
         if count > len(faults):
@@ -38,8 +43,7 @@ class Result:
         table = source.roles.table
         if dateless := source.height - self._sizes["rows"].sum() - (rows or 0):
             notes += (f"Rows with no {table.time!r} were left out: {dateless:,} of {source.height:,}.",)
-        metrics, total = [metric.name for metric in table.metrics], int(self._sizes["series"].sum())
-        self.notes = tuple(dict.fromkeys([*notes, *faults, *sentences(remarks, metrics, total)]))
+        self.notes = tuple(dict.fromkeys([*notes, *faults, *sentences(remarks, self._metrics, total)]))
         """Sentences on what was chosen for you, what was left out and what to doubt."""
 
     @cached_property
@@ -49,7 +53,8 @@ class Result:
 
     def unpersist(self) -> None:
         """Free what is kept on the cluster. The tables still work, but each use then judges the data again."""
-        self._found.unpersist()
+        for table in self._cached:
+            table.unpersist()
 
     def _faults(self) -> list[str]:
         roles, first = self._source.roles, self.skipped.orderBy(*map(column, self.skipped.columns)).limit(MOST_NAMES)
@@ -63,8 +68,7 @@ class Result:
         return table.toDF(*(name + "_" * (name.lower() in self._names - {name}) for name in table.columns))
 
     def _in_metric_order(self) -> Column:
-        metrics = [sql.lit(metric.name) for metric in self._source.roles.table.metrics]
-        return sql.array_position(sql.array(*metrics), sql.col("metric"))
+        return sql.array_position(sql.array(*map(sql.lit, self._metrics)), sql.col("metric"))
 
     def _second_pass(self, name: str, incidents: DataFrame | None = None) -> DataFrame:
         return self._named(unpacked(self._source.spread(partial(self._work, [name]), incidents), name))
@@ -102,10 +106,12 @@ class Comparison(Result):
 class Scan(Result):
     """Incidents, and the points behind them."""
 
-    _SHORT, _LONG = ("incidents",), ("points", "components")
+    _SHORT, _LONG = ("incidents", "story_order"), ("stories", "trends", "points", "components")
 
-    def __init__(self, source: Source, work: Work, notes: tuple[str, ...], period: int | None) -> None:
-        super().__init__(source, work, notes)
+    def __init__(
+        self, source: Source, work: Work, metrics: Sequence[Metric], notes: tuple[str, ...], period: int | None
+    ) -> None:
+        super().__init__(source, work, metrics, notes)
         try:
             require_two_seasons(self._sizes["longest"].to_numpy().max(), period)
         except InputError:
@@ -118,21 +124,48 @@ class Scan(Result):
         return self._ranked.drop(BUCKET)
 
     @cached_property
+    def stories(self) -> DataFrame:
+        """One row for each event, the weightiest first. The first use reads the data."""
+        return self._kept(self._second_pass("stories", self._numbers)).orderBy("story")
+
+    @cached_property
+    def trends(self) -> DataFrame:
+        """Sustained slow changes; within a metric, the largest loss first. The first use reads the data."""
+        found = self._kept(self._second_pass("trends"))
+        keys = map(column, found.columns[: found.columns.index("metric")])
+        return found.orderBy(self._in_metric_order(), "impact", *keys)
+
+    @cached_property
     def points(self) -> DataFrame:
         """Each value with what was expected and its band, in no order. Each use reads the data."""
-        names = self._ranked.columns
-        telling = [column(name).alias(f"c{i}") for i, name in enumerate(names[: names.index("start") + 1])]
-        return self._second_pass("points", self._ranked.select(*telling, BUCKET))
+        return self._second_pass("points", self._numbers)
 
     @cached_property
     def components(self) -> DataFrame:
         """Each value as the sum of its trend, season and remainder, in no order. Each use reads the data."""
         return self._second_pass("components")
 
+    def _kept(self, table: DataFrame) -> DataFrame:
+        self._cached.append(table.persist())
+        return table
+
     @cached_property
     def _ranked(self) -> DataFrame:
-        found = self._named(unpacked(self._found, "incidents", BUCKET)).drop("id", "story")
-        keys = map(column, found.columns[: found.columns.index("metric")])
-        ties = *keys, sql.col("start"), sql.col("kind").startswith("shift")
-        ranked = numbered(found.orderBy(self._in_metric_order(), -sql.abs("impact"), *ties), "id")
-        return ranked.select((sql.col("id") + 1).alias("id"), *map(column, found.columns))
+        """The incidents with their bucket, and with the numbers that they and their stories have in the whole table."""
+        found = self._named(unpacked(self._found, "incidents", BUCKET))
+        stories = _counted(unpacked(self._found, "story_order", BUCKET), _PLACE)
+        told = found.join(stories, [BUCKET, "story"]).withColumn("story", sql.col(_PLACE))
+        return _counted(told.drop("id"), "id").select(*(column(name) for name in found.columns if name != ORDER))
+
+    @cached_property
+    def _numbers(self) -> DataFrame:
+        """What `Scanner` needs in order to number its tables as `incidents` does."""
+        names = self._ranked.columns
+        telling = ["story", *names[: names.index("start") + 1]]
+        return self._ranked.select(*(column(name).alias(f"c{i}") for i, name in enumerate(telling)), BUCKET)
+
+
+def _counted(table: DataFrame, name: str) -> DataFrame:
+    """The rows sorted by their `ORDER`, and numbered from 1 in its place."""
+    terms = [f"{ORDER}.{term}" for term in table.select(f"{ORDER}.*").columns]
+    return numbered(table.orderBy(*terms).drop(ORDER), name).withColumn(name, sql.col(name) + 1)

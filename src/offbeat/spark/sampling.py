@@ -10,8 +10,10 @@ import pyarrow as pa
 
 from offbeat.data.dataset import Dataset
 from offbeat.data.frames import pick
+from offbeat.data.funnels import columns_of
 from offbeat.data.roles import ROWS
 from offbeat.errors import InputError
+from offbeat.reading import metric_columns
 from offbeat.reading.names import POSITION_SUMS, date_part, is_clock, is_end
 
 Load = Callable[[pl.DataFrame], Dataset]
@@ -30,11 +32,6 @@ class Roles:
     def keys(self) -> list[str]:
         """The columns that a bucket holds all the rows of. Metrics that are stacked in one column stay together."""
         return [name for name in self.table.by if name != self.table.stacked]
-
-    @property
-    def example(self) -> Dataset:
-        """One row. Judging it on the driver checks the options and shows the types of the results."""
-        return part(self.table, [0])
 
     def typed(self, raw: Dataset) -> Dataset:
         """Some of the user's rows, read as the sample was. Rows with no time are left out."""
@@ -56,6 +53,8 @@ def settle(sample: pl.DataFrame, load: Load, zone: str) -> Roles:
         # Or the notes would count the sample's rows that have no time, rather than the table's.
         table = load(sample[table.kept])
     numbers = [name for metric in table.metrics for name in (metric.name, metric.top, metric.per)]
+    # A story is told with the stages of its funnel, and a row of a list may be predicted by any other number.
+    numbers += [metric.name for metric in columns_of(table)] if table.time else metric_columns(table.frame)
     used = {table.time, *table.by, *table.segments, *table.labels, *numbers}
     # A time may be put together from columns such as year, month and hour.
     wanted = {*used, ROWS, *POSITION_SUMS}

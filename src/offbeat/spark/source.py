@@ -3,9 +3,12 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
@@ -15,6 +18,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from offbeat.data.dataset import Dataset, result_names
 from offbeat.data.strays import without_strays
+from offbeat.data.timeline import Mask
 from offbeat.errors import InputError
 from offbeat.spark.buckets import BUCKET, ROW, SKIPPED, Job, Tables, Work
 from offbeat.spark.sampling import Load, Roles, from_spark, known_zone, part, settle
@@ -34,6 +38,8 @@ class Source:
     roles: Roles
     height: int
     buckets: int
+    example: Dataset
+    """One row. Judging it on the driver checks the options and shows the types of the results."""
 
     def spread(self, work: Work, incidents: DataFrame | None = None) -> DataFrame:
         """Run `work` on each bucket, with its share of `incidents` if given. `unpacked` takes the answer apart."""
@@ -42,7 +48,7 @@ class Source:
         rows = numbered(self.columns, ROW).withColumn(BUCKET, sql.pmod(sql.xxhash64(*keys), self.buckets))
         # With a set number of partitions, Spark does not merge tasks that are small in bytes but long in work.
         groups = rows.repartition(self.buckets, BUCKET).groupBy(BUCKET)
-        layout = self._layout(work(self.roles.example))
+        layout = self._layout(work(self.example))
         run = _on_executor(Job(self.roles, work, layout.toArrow().schema))
         if incidents is None:
             return groups.applyInArrow(lambda rows: run(rows), layout.schema)
@@ -61,8 +67,8 @@ class Source:
         ]
         return self.columns.sparkSession.range(0).select(*structs, sql.lit(None).cast("long").alias(BUCKET))
 
-    def spanning(self) -> Dataset:
-        """Two rows that hold the first and the last time of the whole table, strays aside."""
+    def spanning(self, until: date | None) -> Dataset:
+        """Two rows that hold the first and the last time of the whole table up to `until`, strays aside."""
         table, time, sample = part(self.roles.table, [0, 0]), self.roles.table.time, self.roles.sample
         if time is None:
             return table
@@ -75,8 +81,11 @@ class Source:
         if sample.schema.get(time) == table.frame[time].dtype:
             span = ends_of(self.columns.select(self.columns.columns[sample.columns.index(time)]).toDF("time"))
             seen = Dataset(pl.concat([span, self.roles.table.clock.column]).to_frame(), (), "time")
-            span = span if without_strays(seen) is seen else None
-        span = ends_of(unpacked(self.spread(_extremes), "times")) if span is None else span
+            span = span if without_strays(seen) is seen and is_past(seen, until).all() else None
+        if span is None:
+            span = ends_of(unpacked(self.spread(partial(_extremes, until)), "times"))
+        if span.has_nulls():
+            raise InputError(f"The data starts after {until}. Choose a later date with `as_of=`.")
         return replace(table, frame=table.frame.replace_column(table.frame.get_column_index(time), span.alias(time)))
 
 
@@ -103,7 +112,7 @@ def source(data: Any, by: Any, load: Load, buckets: int | None) -> Source:
             raise InputError(f"Column {name!r} is of type {kinds[name].simpleString()}. Cast it to text or a number.")
     needed = [names.index(name) for name in roles.sample.columns]
     columns = usable.toDF(*plain.columns).select(*(plain.columns[i] for i in needed))
-    return Source(columns, roles, height, buckets or -(-height // BUCKET_ROWS))
+    return Source(columns, roles, height, buckets or -(-height // BUCKET_ROWS), part(roles.table, [0]))
 
 
 def unpacked(answer: DataFrame, name: str, *more: str) -> DataFrame:
@@ -125,9 +134,17 @@ def column(name: str) -> Column:
     return sql.col("`" + name.replace("`", "``") + "`")
 
 
-def _extremes(table: Dataset) -> Tables:
-    times = without_strays(table).clock.column.alias("time")
-    return {"times": times.gather([times.arg_min(), times.arg_max()]).to_frame()}  # type: ignore[list-item]
+def is_past(table: Dataset, until: date | None) -> Mask:
+    """The rows that are no later than a moment, if there is one."""
+    if until is None or not table.clock.is_dated:
+        return np.ones(table.frame.height, bool)
+    return table.clock.ticks(slice(None)) <= table.clock.tick_of(until)
+
+
+def _extremes(until: date | None, table: Dataset) -> Tables:
+    table = without_strays(table)
+    times = table.clock.column.filter(is_past(table, until)).to_frame("time")
+    return {"times": pl.concat([times.min(), times.max()])}
 
 
 def _on_executor(job: Job) -> Callable[..., pa.Table]:

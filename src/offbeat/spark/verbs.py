@@ -8,23 +8,22 @@ from typing import Any
 import polars as pl
 from pyspark.sql import DataFrame
 
-from offbeat.data.calendar import Calendar
 from offbeat.data.dataset import Dataset
 from offbeat.data.events import calendar
+from offbeat.data.metrics import Metric
 from offbeat.data.resampling import period_for
 from offbeat.data.timeline import newest
+from offbeat.data.unstacking import unstacked
 from offbeat.errors import InputError
-from offbeat.spark.buckets import Tables
+from offbeat.spark.buckets import Tables, sizes
 from offbeat.spark.results import Comparison, Scan
+from offbeat.spark.sampling import part
+from offbeat.spark.scanning import Scanner
 from offbeat.spark.source import Source, source
 from offbeat.verbs import compare as local_compare
-from offbeat.verbs import scan as local_scan
-from offbeat.verbs.findings import find, prepare
-from offbeat.verbs.listed import list_findings
+from offbeat.verbs.listed import as_rows
 from offbeat.verbs.loading import in_periods, load
 from offbeat.verbs.options import Checked, CompareOptions, Options, TableOptions, option, whole
-from offbeat.verbs.remarks import Remark
-from offbeat.verbs.result import Result
 from offbeat.verbs.signatures import verb
 
 LOCAL_ONLY = ("table", "sql", "encoding", "threads")
@@ -58,14 +57,14 @@ def compare(data: DataFrame, options: SparkCompareOptions) -> Comparison:
     chosen, found = local_compare.choose_methods(options), _source(data, options, options.buckets)
     sample, options = found.roles.table, replace(options, events=_collected(options.events))
     namer = None if options.events is None else local_compare.EventNamer.of(sample, options)
-    return Comparison(found, partial(_compared, chosen, namer), sample.notes)
+    return Comparison(found, partial(_compared, chosen, namer), sample.metrics, sample.notes)
 
 
 def _compared(
     methods: local_compare.Methods, namer: local_compare.EventNamer | None, names: Sequence[str], table: Dataset
 ) -> Tables:
     result = local_compare.Comparison[pl.DataFrame]([local_compare.Compared(table, methods, namer)])
-    tallied = _for_notes(table, table, result)
+    tallied = {"remarks": result.tally, "sizes": sizes(table, table)}
     return {name: tallied[name] if name in tallied else getattr(result, name) for name in names}
 
 
@@ -80,67 +79,27 @@ def scan(data: DataFrame, options: SparkOptions) -> Scan:
         offbeat.spark.scan(spark.table("daily_clicks"), by="page").incidents.show()
     """
     found = _source(data, options, options.buckets)
-    spanning = found.spanning()
-    options = replace(options, every=period_for(spanning, options.every))
+    spanning = found.spanning(options.as_of)  # type: ignore[arg-type]
+    metrics = _judged_metrics(found.roles.table, options)
+    options = replace(options, every=period_for(spanning, options.every), time=spanning.time)
     ends = in_periods(spanning, options)
     known = calendar(ends, _collected(options.events), options.holidays, options.dayfirst)
-    work = partial(_scanned, replace(options, events=None), known, ends.now, newest(ends))
-    return Scan(found, work, ends.source.notes, options.period)
+    work = Scanner(replace(options, events=None), metrics, known, ends.now, newest(ends))
+    return Scan(replace(found, example=part(spanning, [0])), work, metrics, ends.source.notes, options.period)
+
+
+def _judged_metrics(sample: Dataset, options: Options) -> tuple[Metric, ...]:
+    """The metrics as results name them, once stacked ones are taken apart and those of two periods are paired."""
+    rows = as_rows(sample, options)
+    if rows and rows.periods and (sample.time or rows.kept is not None):
+        raise InputError("On Spark, two periods must stand side by side in columns: pivot them, and pass `time=False`.")
+    return (rows or unstacked(sample, dict(options.treat))).metrics
 
 
 def _source(data: DataFrame, options: TableOptions, buckets: int | None) -> Source:
     if given := [name for name in LOCAL_ONLY if getattr(options, name) is not None]:
         raise InputError(f"`{given[0]}=` has no meaning on Spark. Leave it out.")
     return source(data, options.by, partial(load, options=replace(options, events=None)), buckets)
-
-
-def _scanned(
-    options: Options,
-    known: Calendar,
-    now: int | None,
-    newest: int | None,
-    names: Sequence[str],
-    table: Dataset,
-    ranked: pl.DataFrame | None = None,
-) -> Tables:
-    """With `ranked`, this bucket's part of the whole table's incidents, the points refer to those."""
-    dataset = in_periods(replace(table, now=now, kept=table.kept if table.time else None), options)
-    if table.time is None and (findings := list_findings(dataset, options)):
-        # The totals that a list tells in a routine note would be those of this bucket alone.
-        dataset, told = findings.run.dataset, [remark for remark in findings.remarks if remark.brief != ""]
-        findings = replace(findings, remarks=told)
-    else:
-        findings = find(prepare(dataset, options, known, newest=newest))
-    # What a bucket has made of its own rows, such as a running total, reaches the notes as remarks do.
-    remarks = [*(Remark(note.removesuffix(".")) for note in dataset.source.notes), *findings.remarks]
-    result = local_scan.Scan[pl.DataFrame]([replace(findings, remarks=remarks)])
-    tallied = _for_notes(table, dataset, result)
-
-    def named(name: str) -> pl.DataFrame:
-        found = tallied[name] if name in tallied else getattr(result, name)
-        # With no time column, times are positions, which the local scan counted within this bucket.
-        places = [] if table.time else [c for c in found if c.name in ("row", "time", "start", "end")]
-        return found.with_columns(pl.Series(c.name, table.positions(c.to_numpy()), pl.Int64) for c in places)
-
-    tables = {name: named(name) for name in names}
-    if ranked is not None:
-        own = named("incidents")
-        ids = _identities(own.get_columns()[: ranked.width]).join(_identities(ranked.get_columns()), "identity")
-        incident = tables["points"]["incident"].replace_strict(ids["id"], ids["id_right"], default=None)
-        tables["points"] = tables["points"].with_columns(incident)
-    return tables
-
-
-def _for_notes(source: Dataset, judged: Dataset, result: Result[Any]) -> Tables:
-    sizes = judged.groups.sizes
-    counts = {"rows": source.frame.height, "series": len(sizes), "longest": int(sizes.max())}
-    return {"remarks": result.tally, "sizes": pl.DataFrame([counts])}
-
-
-def _identities(incidents: list[pl.Series]) -> pl.DataFrame:
-    """The `id` of incidents, beside the columns after it that tell each from all others: keys, metric, kind, start."""
-    identity = pl.DataFrame(column.alias(f"part{i}") for i, column in enumerate(incidents[1:])).to_struct()
-    return pl.DataFrame({"id": incidents[0], "identity": identity})
 
 
 def _collected(events: Any) -> Any:

@@ -11,12 +11,11 @@ from offbeat.data.predictors import compared, with_shares
 from offbeat.data.two_periods import two_periods
 from offbeat.report.views import ListView, ScanView
 from offbeat.report.wording import listed, number, percent
-from offbeat.verbs.filters import filtered
-from offbeat.verbs.findings import Findings, find, prepare
+from offbeat.verbs.findings import Findings, find
 from offbeat.verbs.loading import in_periods
 from offbeat.verbs.options import Options
 from offbeat.verbs.remarks import Remark
-from offbeat.verbs.run import known_events
+from offbeat.verbs.run import Run
 
 MAJOR_SHARE = 0.01
 """A predicted row's incident is major if it gains or loses this share of the list's total."""
@@ -24,21 +23,22 @@ ALWAYS_TOLD, LEAST_SHARE = 20, 0.005
 """Beyond a metric's 20 largest, an incident of a predicted row needs this share of the impact of them all."""
 
 
-def list_findings(table: Dataset, options: Options) -> Findings | None:
-    """The findings in a list, or None if the rows are series."""
+def as_rows(table: Dataset, options: Options) -> Dataset | None:
+    """A list as the model takes it, or None if the rows are series."""
     if options.period or (table.time and (options.every or options.as_of or options.time)):
         return None
     if found := two_periods(table, dict(options.treat), options.dayfirst):
-        table = compared(table, found)
-    elif table.time:
-        return None
-    else:
-        table = in_periods(with_shares(table, dict(options.treat)), options)
-    findings = find(prepare(table, options, known_events(table, options)))
+        return compared(table, found)
+    return None if table.time else in_periods(with_shares(table, dict(options.treat)), options)
+
+
+def list_findings(run: Run) -> Findings:
+    """The findings in a list."""
+    findings = find(run)
     incidents, untold = _worth_telling(findings)
     remarks = [*findings.remarks, *(Remark(basis[:-1], brief="") for basis in [_basis(findings)] if basis)]
     remarks.append(Remark("unusual too, but too small beside the others to be listed", noun="more value", count=untold))
-    return filtered(replace(findings, incidents=incidents, remarks=remarks), options)
+    return replace(findings, incidents=incidents, remarks=remarks)
 
 
 def _worth_telling(findings: Findings) -> tuple[pl.DataFrame, int]:

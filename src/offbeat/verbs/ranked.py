@@ -12,6 +12,7 @@ import polars as pl
 from offbeat.data.clock import DAY, Step
 from offbeat.data.dataset import result_names
 from offbeat.data.groups import key_ranks
+from offbeat.data.metrics import Metric
 from offbeat.data.segments import SegmentSeries
 from offbeat.report.views import ScanView, View
 from offbeat.verbs.filters import large_enough
@@ -38,13 +39,17 @@ INCIDENTS = (
 )
 POINTS = ("time", "metric", "row", "value", "expected", "lower", "upper", "score", "flagged", "incident")
 COMPONENTS = ("time", "metric", "trend", "season", "remainder")
+SIZE = ("metric_rank", "slight")
+"""The columns that incidents are ranked by, before their series."""
 _DRAWN = tuple(dict.fromkeys((*POINTS, *COMPONENTS, "unshifted", "event")))
 
 
 class Ranked:
-    def __init__(self, findings: Findings, first_id: int, first_story: int) -> None:
+    def __init__(self, findings: Findings, first_id: int, first_story: int, whole: Iterable[Metric] = ()) -> None:
+        """`whole` has the metrics of the user's table, if the findings are those of a part that may lack some."""
         self.findings, self.table, self._first_id = findings, findings.run.dataset, first_id
         self._first_story = first_story
+        self._metrics = list({metric.name: metric for metric in (*whole, *self.table.metrics)}.values())
         self._key_order = key_ranks(findings.run.series.keys)
         keys = self.table.by + self.table.segments
         names = result_names(keys + self.table.labels, ("id", "n", *INCIDENTS, *_DRAWN, *STORIES, *TRENDS))
@@ -53,7 +58,7 @@ class Ranked:
     @cached_property
     def incidents(self) -> pl.DataFrame:
         """With their `id`, and their series still by number."""
-        impact, metrics = pl.col("actual") - pl.col("expected"), [metric.name for metric in self.table.metrics]
+        impact, metrics = pl.col("actual") - pl.col("expected"), [metric.name for metric in self._metrics]
         found = self.findings.incidents.with_columns(
             impact=impact,
             change=pl.when(pl.col("expected") != 0).then(impact / pl.col("expected").abs()),
@@ -61,14 +66,15 @@ class Ranked:
             place=self._key_order[self.findings.incidents["series"].to_numpy()],
         )
         size = impact.abs() if self.table.time else pl.col("cost")  # In a list, rates go by their numerators.
-        ranked = found.sort(pl.col("metric").cast(pl.Enum(metrics)), -size, "place", "mark")
+        found = found.with_columns(metric_rank=pl.col("metric").cast(pl.Enum(metrics)).to_physical(), slight=-size)
+        ranked = found.sort(*SIZE, "place", "mark")
         identity = ["metric", "series", "mark"]
         ranked = ranked.join(self._members.select(*identity, "story"), identity, "left", maintain_order="left")
         return ranked.with_columns(id=pl.int_range(pl.len()) + self._first_id)
 
     @cached_property
     def _members(self) -> pl.DataFrame:
-        return gathered(self.findings, self._key_order).with_columns(pl.col("story") + self._first_story)
+        return gathered(self.findings, self._key_order, self._metrics).with_columns(pl.col("story") + self._first_story)
 
     @cached_property
     def stories(self) -> pl.DataFrame:

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
+from offbeat.data.calendar import Calendar
 from offbeat.data.clock import DAY
 from offbeat.data.dataset import Dataset
 from offbeat.report.views import ScanView
 from offbeat.verbs.apart import SOURCE, Sources, joined
 from offbeat.verbs.filters import filtered
 from offbeat.verbs.findings import Findings, find, prepare
-from offbeat.verbs.listed import list_findings
+from offbeat.verbs.listed import as_rows, list_findings
 from offbeat.verbs.loading import in_periods, judged_apart
 from offbeat.verbs.options import CleanOptions, Options
 from offbeat.verbs.ranked import COMPONENTS, INCIDENTS, POINTS, Ranked, gravity, rows_among
@@ -213,11 +214,12 @@ def scan(data: Any, options: Options) -> Scan[Any]:
     >>> scan(visits, period=7).incidents.select("kind", "start", "actual").rows()
     [('drop', 30, 62.0)]
     """
-    return Scan(*judged_apart(data, options, partial(_scanned, options)))
+    return Scan(*judged_apart(data, options, partial(scanned, options)))
 
 
-def _scanned(options: Options, dataset: Dataset) -> Findings:
-    if rows := list_findings(dataset, options):
-        return rows
-    dataset = in_periods(dataset, options)
-    return filtered(find(prepare(dataset, options, known_events(dataset, options))), options)
+def scanned(options: Options, dataset: Dataset, known: Calendar | None = None, newest: int | None = None) -> Findings:
+    """If the dataset is only part of the user's table, `known` and `newest` are the whole's calendar and last tick."""
+    rows = as_rows(dataset, options)
+    dataset = rows or in_periods(dataset, options)
+    run = prepare(dataset, options, known or known_events(dataset, options), newest=newest)
+    return filtered(list_findings(run) if rows else find(run), options)

@@ -18,18 +18,20 @@ LONGEST_BRIEF = 7
 """An incident that is over within this many periods is brief."""
 MOST_MOVED = 4
 """More segments than this that lose and gain alike do so by chance."""
+WEIGHT = ("is_known", "is_minor", "lead_rank", "slight")
+"""The columns of `gathered` that stories are ranked by, before their series."""
 
 _IS_UP = pl.col("actual") > pl.col("expected")
 
 
-def gathered(findings: Findings, places: Integers) -> pl.DataFrame:
+def gathered(findings: Findings, places: Integers, ranking: Sequence[Metric]) -> pl.DataFrame:
     """The incidents, with the number of their `story` from 0: the weightiest first, and then by the series' `places`.
 
     In each story the one that leads comes first. `moved` marks those between which traffic moved. Incidents that were
-    passed over are there if their story has another that `is_kept`.
+    passed over are there if their story has another that `is_kept`. `ranking` has the metrics of the whole table.
     """
     series, metrics = findings.run.series, findings.run.series.metrics
-    order = {metric.name: place for place, metric in enumerate(by_importance(metrics))}
+    order = {metric.name: place for place, metric in enumerate(by_importance(ranking))}
     kept, rest = findings.incidents, findings.passed_over
     every = pl.concat(
         [kept.with_columns(is_kept=True), (kept.clear() if rest is None else rest).with_columns(is_kept=False)]
@@ -64,7 +66,8 @@ def gathered(findings: Findings, places: Integers) -> pl.DataFrame:
     }
     found = found.sort(lead[0], ~is_source, maintain_order=True).filter(pl.col("is_kept").any().over("story"))
     found = found.with_columns(**{name: term.over("story") for name, term in weight.items()})
-    return found.sort(*weight, maintain_order=True).with_columns(pl.col("story").rle_id().cast(pl.Int64)).collect()
+    found = found.sort(*WEIGHT, "lead_place", "lead_mark", maintain_order=True)
+    return found.with_columns(pl.col("story").rle_id().cast(pl.Int64)).collect()
 
 
 def _alike() -> pl.Expr:
@@ -108,7 +111,7 @@ def summed(members: pl.DataFrame, metrics: Sequence[Metric]) -> pl.DataFrame:
     """One row for each story of `gathered`: the incident that leads it, with the figures of all that are like it."""
     adds_up = pl.col("metric").is_in([metric.name for metric in metrics if metric.adds_up])
     counts = _alike() & (adds_up | (pl.int_range(pl.len()) == 0))
-    own = ["series", "row", "metric", "start", "end", "first", "last", "ongoing", "score", "steps", "is_minor"]
+    own = ["series", "row", "metric", "start", "end", "first", "last", "ongoing", "score", "steps", *WEIGHT]
     stories = members.group_by("story", maintain_order=True).agg(
         pl.col(*own).first(),
         pl.col("actual", "expected").filter(counts).sum(),
