@@ -7,11 +7,13 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from pyspark import TaskContext
 
 from offbeat import parallel
 from offbeat.data.dataset import Dataset
 from offbeat.data.groups import Integers
 from offbeat.errors import InputError
+from offbeat.spark.parcels import BUCKET, opened
 from offbeat.spark.sampling import Roles, from_spark, part
 
 Answer = TypeVar("Answer")
@@ -19,7 +21,6 @@ Tables = dict[str, pl.DataFrame]
 Work = Callable[..., Tables]
 """From a table of whole series, and their incidents if it asks for them, to named result tables."""
 
-ROW, BUCKET = "row", "_offbeat_bucket"  # The bucket travels beside the user's own columns.
 ORDER = "_offbeat_order"
 """A struct that ranks a bucket's rows among those of all buckets."""
 SKIPPED = {"rows": pl.Int64, "reason": pl.String}
@@ -35,20 +36,17 @@ class Job:
     layout: pa.Schema
     """A struct for each result table, then the bucket. A row of the answer fills in one of the structs."""
 
-    def __call__(self, threads: int, rows: pa.Table, *more: pa.Table) -> pa.Table:
+    def __call__(self, task: TaskContext, parcels: pa.Table, *more: pa.Table) -> pa.Table:
         roles, skipped = self.roles, list[pl.DataFrame]()
-        if not len(rows):
-            return self.layout.empty_table()
-        positions = rows[ROW].to_numpy()
-        order = np.argsort(positions, kind="stable")
-        frame = from_spark(rows, roles.sample.columns, roles.zone)[order]
+        rows, positions = opened(parcels)
+        frame = from_spark(rows, roles.sample.columns, roles.zone)
         others = [from_spark(other, other.column_names[:-1], roles.zone) for other in more]
-        with parallel.using(threads):
-            table = _salvaged(roles.typed, Dataset(frame, (), by=roles.table.by, kept=positions[order]), skipped)
+        with parallel.using(max(int(task.cpus()), 1)):
+            table = _salvaged(roles.typed, Dataset(frame, (), by=roles.table.by, kept=positions), skipped)
             answer = (table and _salvaged(lambda sound: self.work(sound, *others), table, skipped)) or {}
         if skipped:
             answer["skipped"] = pl.concat(skipped)
-        packed = [self._packed(name, found, rows[BUCKET][0]) for name, found in answer.items()]
+        packed = [self._packed(name, found, parcels[BUCKET][0]) for name, found in answer.items()]
         return pa.Table.from_batches(packed, self.layout)
 
     def _packed(self, name: str, found: pl.DataFrame, bucket: pa.Scalar) -> pa.RecordBatch:

@@ -10,12 +10,14 @@ from pyspark.sql import functions as sql
 from offbeat.data.dataset import Dataset
 from offbeat.data.metrics import Metric
 from offbeat.errors import InputError
-from offbeat.spark.buckets import BUCKET, ORDER, SKIPPED, Work
+from offbeat.spark.buckets import ORDER, SKIPPED, Work
+from offbeat.spark.parcels import BUCKET
 from offbeat.spark.sampling import from_spark
 from offbeat.spark.source import Source, column, numbered, unpacked
 from offbeat.verbs.loading import require_two_seasons
 from offbeat.verbs.remarks import MOST_NAMES, sentences
 
+BUCKETS_A_PARTITION = 32
 _PLACE = "_offbeat_place"
 
 
@@ -30,8 +32,8 @@ class Result:
         self._source, self._work, self._metrics = source, work, [metric.name for metric in metrics]
         examples = work((*self._SHORT, *self._LONG), source.example)
         self._names = {*SKIPPED, *(name for example in examples.values() for name in example.columns)}
-        self._found = source.spread(partial(work, (*self._SHORT, "remarks", "sizes"))).persist()
-        self._cached = [self._found]
+        self._cached = list[DataFrame]()
+        self._found = self._kept(source.spread(partial(work, (*self._SHORT, "remarks", "sizes"))))
         self._sizes, remarks = (pl.DataFrame(unpacked(self._found, name).toArrow()) for name in ("sizes", "remarks"))
         count, rows = self.skipped.agg(sql.count("*"), sql.sum("rows")).collect()[0]
         faults = self._faults() if count else []
@@ -55,6 +57,11 @@ class Result:
         """Free what is kept on the cluster. The tables still work, but each use then judges the data again."""
         for table in self._cached:
             table.unpersist()
+
+    def _kept(self, answer: DataFrame) -> DataFrame:
+        """A short answer, cached in few partitions, since each costs a task in every query that follows."""
+        self._cached.append(answer.repartition(-(-self._source.buckets // BUCKETS_A_PARTITION)).persist())
+        return self._cached[-1]
 
     def _faults(self) -> list[str]:
         roles, first = self._source.roles, self.skipped.orderBy(*map(column, self.skipped.columns)).limit(MOST_NAMES)
@@ -144,10 +151,6 @@ class Scan(Result):
     def components(self) -> DataFrame:
         """Each value as the sum of its trend, season and remainder, in no order. Each use reads the data."""
         return self._second_pass("components")
-
-    def _kept(self, table: DataFrame) -> DataFrame:
-        self._cached.append(table.persist())
-        return table
 
     @cached_property
     def _ranked(self) -> DataFrame:

@@ -10,7 +10,6 @@ from uuid import uuid4
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as sql
@@ -20,7 +19,8 @@ from offbeat.data.dataset import Dataset, result_names
 from offbeat.data.strays import without_strays
 from offbeat.data.timeline import Mask
 from offbeat.errors import InputError
-from offbeat.spark.buckets import BUCKET, ROW, SKIPPED, Job, Tables, Work
+from offbeat.spark.buckets import SKIPPED, Job, Tables, Work
+from offbeat.spark.parcels import BUCKET, PARCEL, packed
 from offbeat.spark.sampling import Load, Roles, from_spark, known_zone, part, settle
 
 SAMPLE_ROWS = 5_000
@@ -45,15 +45,16 @@ class Source:
         """Run `work` on each bucket, with its share of `incidents` if given. `unpacked` takes the answer apart."""
         names = self.roles.sample.columns
         keys = [self.columns.columns[names.index(name)] for name in self.roles.keys]
-        rows = numbered(self.columns, ROW).withColumn(BUCKET, sql.pmod(sql.xxhash64(*keys), self.buckets))
+        rows = self.columns.withColumn(BUCKET, sql.pmod(sql.xxhash64(*keys), self.buckets))
+        parcels = rows.mapInArrow(_on_executor(partial(packed, self.buckets)), from_arrow_schema(PARCEL))
         # With a set number of partitions, Spark does not merge tasks that are small in bytes but long in work.
-        groups = rows.repartition(self.buckets, BUCKET).groupBy(BUCKET)
+        groups = parcels.repartition(self.buckets, BUCKET).groupBy(BUCKET)
         layout = self._layout(work(self.example))
         run = _on_executor(Job(self.roles, work, layout.toArrow().schema))
         if incidents is None:
-            return groups.applyInArrow(lambda rows: run(rows), layout.schema)
+            return groups.applyInArrow(lambda parcels: run(parcels), layout.schema)
         both = groups.cogroup(incidents.repartition(self.buckets, BUCKET).groupBy(BUCKET))
-        return both.applyInArrow(lambda rows, incidents: run(rows, incidents), layout.schema)
+        return both.applyInArrow(lambda parcels, incidents: run(parcels, incidents), layout.schema)
 
     def _layout(self, examples: Tables) -> DataFrame:
         """An empty DataFrame with the columns of `Job.layout`."""
@@ -147,16 +148,16 @@ def _extremes(until: date | None, table: Dataset) -> Tables:
     return {"times": pl.concat([times.min(), times.max()])}
 
 
-def _on_executor(job: Job) -> Callable[..., pa.Table]:
+def _on_executor(job: Callable[..., Any]) -> Callable[..., Any]:
+    """The job as a function for Spark to call. The job itself gets the task as its first argument."""
     # The token keeps Spark from answering with what it cached of an earlier call, when the data may have changed.
     pickled = cloudpickle.dumps((job, uuid4()))  # type: ignore[no-untyped-call]
 
     # Polars sizes its thread pool on import, so this function imports nothing of ours until it has set the limit.
     # NumPy needs none: Spark sets OMP_NUM_THREADS to the task's cores.
-    def run(*tables: pa.Table) -> pa.Table:
+    def run(*tables: Any) -> Any:
         task = TaskContext.get()
-        threads = max(int(task.cpus()), 1) if task else 1
-        os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
-        return cloudpickle.loads(pickled)[0](threads, *tables)
+        os.environ.setdefault("POLARS_MAX_THREADS", str(max(int(task.cpus()), 1) if task else 1))
+        return cloudpickle.loads(pickled)[0](task, *tables)
 
     return run
