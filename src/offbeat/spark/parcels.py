@@ -19,6 +19,8 @@ PARCEL = pa.schema(
 )
 """A partition of the table is cut into loads, and a load of `height` rows into one parcel for every bucket."""
 LOAD_BYTES = 64 << 20
+_COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+_ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 
 
 def packed(buckets: int, task: TaskContext, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -26,7 +28,8 @@ def packed(buckets: int, task: TaskContext, batches: Iterable[pa.RecordBatch]) -
     for number, load in enumerate(_loads(batches)):
         bucket = load[BUCKET].to_numpy().astype(np.min_scalar_type(buckets))
         order, counts = np.argsort(bucket, kind="stable"), np.bincount(bucket, minlength=buckets)
-        rows = load.drop_columns(BUCKET).take(order).append_column("place", pa.array(order.astype(np.int32)))
+        columns = [_coded(column).take(order) for column in load.columns[:-1]]
+        rows = pa.record_batch([*columns, order.astype(np.int32)], load.column_names)
         parcels = [
             _as_bytes(rows.slice(stop - count, count)) for stop, count in zip(counts.cumsum(), counts, strict=True)
         ]
@@ -41,10 +44,10 @@ def opened(parcels: pa.Table) -> tuple[pa.Table, Integers]:
     """
     parcels = parcels.take(np.lexsort((parcels["load"], parcels["partition"])))
     heights = parcels["height"].to_numpy()
-    parts = [pa.ipc.open_stream(parcel.as_buffer()).read_all() for parcel in parcels["rows"]]
+    parts = [pa.ipc.open_stream(parcel.as_buffer(), options=_ONE_THREAD).read_all() for parcel in parcels["rows"]]
     rows = pa.concat_tables(parts)
     starts = np.repeat(heights.cumsum() - heights, [len(part) for part in parts])
-    return rows.drop_columns("place"), starts + rows["place"].to_numpy()
+    return rows.drop_columns(BUCKET), starts + rows[BUCKET].to_numpy()
 
 
 def _loads(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -59,7 +62,21 @@ def _loads(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(held)
 
 
-def _as_bytes(rows: pa.Table) -> bytes:
-    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), rows.schema) as writer:
-        writer.write_table(rows)
+def _coded(column: pa.ChunkedArray) -> pa.Array:
+    """Text as numbers into a dictionary, since a series repeats its keys in every row."""
+    return (column.dictionary_encode() if column.type in (pa.string(), pa.large_string()) else column).combine_chunks()
+
+
+def _trimmed(column: pa.Array) -> pa.Array:
+    """Coded text with only the words of its dictionary that it uses."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    used = column.indices.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(used.indices, column.dictionary.take(used.dictionary), safe=False)
+
+
+def _as_bytes(rows: pa.RecordBatch) -> bytes:
+    rows, sink = pa.record_batch(list(map(_trimmed, rows.columns)), schema=rows.schema), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema, options=_COMPRESSED) as writer:
+        writer.write_batch(rows)
     return bytes(sink.getvalue())

@@ -13,7 +13,7 @@ from offbeat.errors import InputError
 from offbeat.spark.buckets import ORDER, SKIPPED, Work
 from offbeat.spark.parcels import BUCKET
 from offbeat.spark.sampling import from_spark
-from offbeat.spark.source import Source, column, numbered, unpacked
+from offbeat.spark.source import Source, column, numbered, unpacked, unweighed_batches
 from offbeat.verbs.loading import require_two_seasons
 from offbeat.verbs.remarks import MOST_NAMES, sentences
 
@@ -33,8 +33,10 @@ class Result:
         examples = work((*self._SHORT, *self._LONG), source.example)
         self._names = {*SKIPPED, *(name for example in examples.values() for name in example.columns)}
         self._cached = list[DataFrame]()
-        self._found = self._kept(source.spread(partial(work, (*self._SHORT, "remarks", "sizes"))))
-        self._sizes, remarks = (pl.DataFrame(unpacked(self._found, name).toArrow()) for name in ("sizes", "remarks"))
+        with unweighed_batches(source.columns.sparkSession):
+            self._found = self._kept(source.spread(partial(work, (*self._SHORT, "remarks", "sizes"))))
+            self._sizes = pl.DataFrame(unpacked(self._found, "sizes").toArrow())
+        remarks = pl.DataFrame(unpacked(self._found, "remarks").toArrow())
         count, rows = self.skipped.agg(sql.count("*"), sql.sum("rows")).collect()[0]
         faults = self._faults() if count else []
         if not (total := int(self._sizes["series"].sum())):

@@ -76,7 +76,7 @@ def from_spark(rows: pa.Table, names: list[str], zone: str) -> pl.DataFrame:
     def converted(column: pa.ChunkedArray, name: str) -> pl.Series:
         if getattr(column.type, "tz", None):
             return pl.Series(name, column.cast(pa.timestamp("us", "UTC"))).dt.convert_time_zone(zone)
-        return pl.Series(name, column)
+        return pl.Series(name, column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column)
 
     return pl.DataFrame(list(map(converted, rows.columns, names))).rechunk()
 

@@ -1,7 +1,8 @@
 """The user's DataFrame on the driver: sampled, numbered and spread over the cluster in buckets of whole series."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
@@ -11,7 +12,7 @@ from uuid import uuid4
 import numpy as np
 import polars as pl
 from pyspark import TaskContext, cloudpickle
-from pyspark.sql import Column, DataFrame, types
+from pyspark.sql import Column, DataFrame, SparkSession, types
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -24,9 +25,10 @@ from offbeat.spark.parcels import BUCKET, PARCEL, packed
 from offbeat.spark.sampling import Load, Roles, from_spark, known_zone, part, settle
 
 SAMPLE_ROWS = 5_000
-BUCKET_ROWS = 500_000
+BUCKET_ROWS = 1_000_000
 """Enough to drown the cost of starting a task, and a few hundred megabytes in a Python worker."""
 
+_BATCH_BYTES, _NO_LIMIT = "spark.sql.execution.arrow.maxBytesPerBatch", 2**31 - 1
 _TIMES = (types.DateType, types.TimestampType, types.TimestampNTZType)
 _USABLE = (types.NumericType, types.StringType, types.BooleanType, types.NullType, *_TIMES)
 
@@ -114,6 +116,22 @@ def source(data: Any, by: Any, load: Load, buckets: int | None) -> Source:
     needed = [names.index(name) for name in roles.sample.columns]
     columns = usable.toDF(*plain.columns).select(*(plain.columns[i] for i in needed))
     return Source(columns, roles, height, buckets or -(-height // BUCKET_ROWS), part(roles.table, [0]))
+
+
+@contextmanager
+def unweighed_batches(session: SparkSession) -> Iterator[None]:
+    """Have Spark limit a batch for Python by its rows alone, unless the user has set a limit in bytes.
+
+    Under any such limit Spark weighs the batch anew after every row, which doubles the time that rows take to arrive.
+    """
+    if session.conf.get(_BATCH_BYTES, None) is not None:
+        yield
+        return
+    session.conf.set(_BATCH_BYTES, str(_NO_LIMIT))
+    try:
+        yield
+    finally:
+        session.conf.unset(_BATCH_BYTES)
 
 
 def unpacked(answer: DataFrame, name: str, *more: str) -> DataFrame:
