@@ -1,19 +1,35 @@
-"""Throughput on a real Spark cluster of two one-core executors on this machine: python -m benchmarks.spark [SERIES]"""
+"""A real Spark cluster of two one-core executors, beside the local verbs: python -m benchmarks.spark [SERIES]"""
 
 import os
 import shutil
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
+
+import polars as pl
 
 import offbeat
 from benchmarks.measure import duration, print_table
 from benchmarks.tables import pages
 
 CORES = 2
+FILE_SERIES = 30_000
+PARENT, CPU_TICKS = 1, slice(11, 15)
+"""Fields of /proc/PID/stat after the name. The ticks are the process's own and those of children that have ended."""
+HEADER = [
+    "job",
+    "rows",
+    "time on Spark",
+    "rows a second per core",
+    "local",
+    "share",
+    "rows a CPU second",
+    "local",
+    "share",
+]
 
 
 @contextmanager
@@ -49,29 +65,74 @@ def cluster(folder, **settings):
             shutil.rmtree(logs, ignore_errors=True)
 
 
-def measured(session, path, series):
-    """Each job from Parquet to its last row, after checking that it finds what one machine finds."""
-    table = pages(series, order="date")
-    table.write_parquet(path, row_group_size=250_000)
-    for verb, short in (("compare", "outliers"), ("scan", "incidents")):
-        start = time.perf_counter()
+def processor_seconds():
+    """What this process and all below it have used, the JVMs and their Python workers among them. It needs Linux."""
+    stats = {}
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            stats[path.parent.name] = path.read_text().rpartition(")")[2].split()
+
+    def used(process):
+        return sum(map(int, stats[process][CPU_TICKS])) + sum(used(p) for p in stats if stats[p][PARENT] == process)
+
+    return used(str(os.getpid())) / os.sysconf("SC_CLK_TCK") if stats else float("nan")
+
+
+def timed(run):
+    """The seconds that a job takes on the clock and on the processors, and its answer."""
+    start, used = time.perf_counter(), processor_seconds()
+    answer = run()
+    return time.perf_counter() - start, processor_seconds() - used, answer
+
+
+def measured(session, path, verb, tables):
+    """One job from Parquet to its last row, on Spark and then here on as many cores. Both must find as much."""
+
+    def on_spark():
         result = getattr(offbeat.spark, verb)(session.read.parquet(str(path)), by="page")
-        for name in (short, "points"):
+        for name in tables:
             getattr(result, name).write.format("noop").mode("overwrite").save()
-            taken = time.perf_counter() - start
-            rate = f"{round(table.height / taken / CORES, -3):,.0f}"
-            yield f"`{verb}`, {short}" + " and points" * (name != short), f"{table.height:,}", duration(taken), rate
-        if getattr(result, short).count() != getattr(getattr(offbeat, verb)(table, by="page"), short).height:
-            raise AssertionError(f"Spark's {short} are not the local ones.")
-        result.unpersist()
+        return result
+
+    def here():
+        result = getattr(offbeat, verb)(pl.read_parquet(path), by="page", threads=CORES)
+        return [getattr(result, name).height for name in tables]
+
+    (taken, used, result), (taken_here, used_here, heights) = timed(on_spark), timed(here)
+    if getattr(result, tables[0]).count() != heights[0]:
+        raise AssertionError(f"Spark's {tables[0]} are not the local ones.")
+    result.unpersist()
+    rows = pl.scan_parquet(path).select(pl.len()).collect().item()
+
+    def compared(seconds, seconds_here):
+        return *(f"{round(rows / each, -3):,.0f}" for each in (seconds, seconds_here)), f"{seconds_here / seconds:.2f}"
+
+    job = f"`{verb}`, {' and '.join(tables)}"
+    return job, f"{rows:,}", duration(taken), *compared(taken * CORES, taken_here * CORES), *compared(used, used_here)
 
 
-def main(folder, series=30_000):
+def written(folder, series):
+    """A folder of Parquet files that hold a year of so many pages."""
+    (path := folder / f"{series}-pages").mkdir(exist_ok=True)
+    for first in range(0, series, FILE_SERIES):
+        table = pages(min(FILE_SERIES, series - first), order="date", seed=first)
+        table = table.with_columns(page=pl.format("/{}{}", first // FILE_SERIES, "page"))
+        table.write_parquet(path / f"{first}.parquet", row_group_size=250_000)
+    return path
+
+
+def main(folder, most_series=300_000):
+    usual, large = written(folder, FILE_SERIES), written(folder, most_series)
+    jobs = [
+        (usual, "compare", ["outliers"]),
+        (usual, "scan", ["incidents", "points"]),
+        (usual, "scan", ["incidents"]),
+        (large, "scan", ["incidents"]),
+    ]
     with cluster(folder) as session:
         # A long job pays only once for starting the Python workers and warming up the JVM.
-        list(measured(session, folder / "warm-up.parquet", 2_000))
-        rows = measured(session, folder / "pages.parquet", series)
-        print_table(["job on Spark", "rows", "time", "rows a second per core"], rows)
+        measured(session, written(folder, 2_000), "scan", ["incidents"])
+        print_table(HEADER, (measured(session, *job) for job in jobs))
 
 
 if __name__ == "__main__":

@@ -305,6 +305,17 @@ def test_a_second_call_sees_changed_files(spark, tmp_path):
     assert counts == [1, 2]
 
 
+@pytest.mark.parametrize("own", [None, "1048576b"])
+def test_the_sessions_limit_on_batches_is_left_as_it_was(spark, own):
+    setting = "spark.sql.execution.arrow.maxBytesPerBatch"
+    if own:
+        spark.conf.set(setting, own)
+    offbeat.spark.compare(to_spark(spark, site(2)), by="page")
+    after = spark.conf.get(setting, None)
+    spark.conf.unset(setting)
+    assert after == own
+
+
 def test_executors_use_one_thread_for_each_core_of_a_task(spark):
     from offbeat.spark.source import source, unpacked
 

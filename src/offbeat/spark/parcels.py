@@ -24,7 +24,7 @@ _ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 
 
 def packed(buckets: int, task: TaskContext, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """The parcels of one partition, whose last column is the bucket. That column becomes the row's place in its load."""
+    """The parcels of one partition, whose last column is the bucket. That becomes the row's place in its load."""
     for number, load in enumerate(_loads(batches)):
         bucket = load[BUCKET].to_numpy().astype(np.min_scalar_type(buckets))
         order, counts = np.argsort(bucket, kind="stable"), np.bincount(bucket, minlength=buckets)
