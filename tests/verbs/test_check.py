@@ -1,11 +1,13 @@
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 from invented import day, lines, noted, stacked, traffic
 
 from benchmarks.site import scaled, simulate_site
-from offbeat import InputError, check
+from offbeat import InputError, check, scan
 
 
 def test_a_quiet_day_says_which_it_was():
@@ -67,13 +69,58 @@ def test_a_vanished_and_a_halved_page_are_found():
     assert result.incidents.height <= 3
 
 
-def test_a_page_launched_yesterday_is_no_spike():
+def test_a_small_page_launched_yesterday_is_no_spike():
     site = simulate_site(pages=20, days=92, seed=3)
-    site = site.filter((pl.col("date") >= day(90)) | (pl.col("page") != "/blog/p000"))
+    small = site.group_by("page").agg(pl.sum("clicks")).sort("clicks")["page"][0]
+    site = site.filter((pl.col("date") >= day(90)) | (pl.col("page") != small))
     result = check(site, value="clicks", segments="page")
-    assert lines(result) == [] and noted(result, "new", "/blog/p000")
+    assert lines(result) == [] and noted(result, "new", small)
 
 
 def test_too_little_history_is_refused():
     with pytest.raises(InputError, match="too little history"):
         check(traffic(3))
+
+
+def test_an_empty_cell_hides_no_other_segment():
+    blank = traffic(seed=1).with_columns(visits=pl.when(pl.col("date") < day(139)).then("visits"))
+    table = stacked("region", north=traffic(factors={139: 0}), south=blank, west=traffic(seed=2))
+    assert set(lines(check(table), "region", "kind")) == {("north", "outage"), ("south", "missing")}
+
+
+@pytest.mark.parametrize("days", [1, 2, 10])
+def test_a_large_new_segment_is_reported_while_it_is_young(days):
+    table = stacked("status", ok=traffic(), failed=traffic(seed=1, level=150).tail(days))
+    assert lines(check(table), "status", "kind", "start") == [("failed", "shift_up", day(140 - days))]
+
+
+def test_a_log_that_stopped_yesterday_has_fallen_and_an_old_one_was_cut_short():
+    seconds = np.sort(np.random.default_rng(0).integers(0, int(59.4 * 86400), 20_000))
+    log = pl.DataFrame({"at": np.datetime64("2024-01-01", "ms") + seconds.astype("m8[s]")})
+    assert lines(check(log, every="day", as_of=day(60)), "kind", "start") == [("drop", datetime(2024, 2, 29))]
+    assert check(log, every="day").passed
+    assert scan(log, every="day", as_of=day(60)).passed
+
+
+def test_a_keyword_that_leaves_the_ranking_is_missing():
+    rng = np.random.default_rng(0)
+    ranks = {name: traffic().select("date", position=rng.normal(4 + n, 0.4, 140)) for n, name in enumerate("abc")}
+    ranks["a"] = ranks["a"].head(137)
+    assert lines(check(stacked("keyword", **ranks)), "keyword", "kind", "start") == [("a", "missing", day(137))]
+
+
+def test_a_list_has_no_newest_row():
+    with pytest.raises(InputError, match="These rows are a list"):
+        check(pl.DataFrame({"page": [f"/p{n}" for n in range(40)], "clicks": 9000 // np.arange(1, 41)}))
+
+
+@pytest.mark.parametrize("by_month", [True, False])
+def test_every_sheet_with_the_same_columns_is_checked(by_month, tmp_path):
+    table = traffic(90, factors={89: 0})
+    sheets = {"Jan": table[:31], "Feb": table[31:60], "Mar": table[60:]}
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        for name, rows in (sheets if by_month else {"Alder": traffic(90, 1), "Birch": table}).items():
+            rows.write_excel(book, name)
+    (found,) = check(path).incidents.to_dicts()
+    assert (found.get("source"), found["kind"], found["start"]) == (None if by_month else "Birch", "outage", day(89))
+    assert check(path, table="Jan" if by_month else "Alder").passed

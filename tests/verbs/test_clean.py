@@ -174,3 +174,18 @@ def test_a_column_that_is_the_sum_of_others_stays_so(value):
     assert cleaned["users"][40] == pytest.approx(1000, rel=0.06)
     assert cleaned["new"][40] == pytest.approx(600, rel=0.06)
     assert cleaned.select(table.columns)[:40].equals(table[:40])
+
+
+def test_a_sum_with_a_negative_part_stays_so():
+    gross = traffic(factors={80: 0.05})["visits"]
+    table = traffic().select("date", gross=gross, discounts=-(gross // 10 + pl.int_range(140) % 9))
+    cleaned = scan(table.with_columns(net=pl.col("gross") + pl.col("discounts"))).clean()
+    assert (cleaned["net"] == cleaned["gross"] + cleaned["discounts"]).all() and cleaned["net"][80] > 700
+
+
+@pytest.mark.parametrize("seed", [0, 3, 4])
+def test_a_day_without_one_of_few_orders_is_left_alone(seed):
+    rng = np.random.default_rng(seed)
+    revenue = (rng.poisson(3.5, 150) * rng.normal(50, 4, 150)).round(2)
+    cleaned = scan(traffic(150).select("date", revenue=revenue)).clean()
+    assert (revenue == 0).sum() > 1 and cleaned["revenue"].to_list() == revenue.tolist()

@@ -228,3 +228,8 @@ def test_against_needs_no_other_history_and_pairs_the_days_that_both_have():
 def test_a_bad_option_gets_one_sentence(options, message):
     with pytest.raises(InputError, match=message):
         explain(pages(8), day(83), day(89), **options)
+
+
+def test_the_answer_says_that_it_leaves_days_out():
+    table = traffic().filter(~pl.col("date").is_between(day(134), day(136)))
+    assert "This leaves out 3 periods without data." in " ".join(repr(explain(table, day(133), day(139))).split())

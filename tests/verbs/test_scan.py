@@ -118,7 +118,10 @@ def test_february_is_no_drop():
 def test_weeks_are_summed_and_partial_ones_not_judged():
     table = traffic(7 * 30 + 3, factors={range(70, 77): 0.5}).slice(2).filter(pl.col("date") != day(143))
     result = scan(table, every="week")
-    assert lines(result, "kind", "start", "actual") == [("drop", day(70), table["visits"][68:75].sum())]
+    assert lines(result, "kind", "start", "actual") == [
+        ("drop", day(70), table["visits"][68:75].sum()),
+        ("missing", day(140), table["visits"][138:144].sum()),
+    ]
     assert noted(result, "3 periods are incomplete", "2024-01-01", str(day(140)), str(day(210)))
 
 

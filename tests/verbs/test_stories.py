@@ -6,14 +6,14 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from invented import day, pages, scan, stacked, traffic
+from invented import WEEK, day, pages, scan, stacked, traffic
 
 import offbeat
 from offbeat import InputError
 
 
 def search(slip=0.7):
-    rng, later = np.random.default_rng(0), np.arange(200) >= 150
+    rng, later = np.random.default_rng(1), np.arange(200) >= 150
     table = traffic(200, level=50_000, factors={range(150, 200): slip}).rename({"visits": "Impressions"})
     clicks = rng.binomial(table["Impressions"], np.where(np.arange(200) == 60, 0.015, 0.03))
     position = rng.normal(np.where(later, 12, 9), 0.1).round(2)
@@ -134,3 +134,30 @@ def test_filters_govern_the_verdict_of_a_check():
     assert (offbeat.check(table).passed, offbeat.check(table, direction="down").passed) == (False, True)
     with pytest.raises(InputError, match="`since=` takes a date"):
         offbeat.check(table, since=3)
+
+
+def test_a_segment_is_not_added_to_its_own_total():
+    table = channels(Social={range(89, 120): 0}).filter(pl.col("date") < day(119))
+    (story,) = scan(table, every="week").stories.to_dicts()
+    assert story["channel"] == "Social"
+    assert story["impact"] == pytest.approx(-1500 * WEEK.mean() * 30, rel=0.1)
+
+
+@pytest.mark.parametrize("visits", [[2500, 900, 300, 120, 60, 20, 5], [900, 950, 870]])
+def test_a_referrer_that_comes_and_goes_is_one_spike(visits):
+    burst = pl.DataFrame({"date": [day(40 + n) for n in range(len(visits))], "visits": visits, "channel": "News"})
+    result = scan(pl.concat([channels(), burst]))
+    assert result.incidents.select("channel", "kind", "start", "impact").rows() == [
+        ("News", "spike", day(40), sum(visits))
+    ]
+
+
+def test_no_rate_is_said_to_hold_without_a_denominator():
+    gone = pl.col("date") == day(100)
+    table = search(1).select("date", pl.when(gone).then(0).otherwise(pl.col("Clicks", "Impressions")).name.keep())
+    assert scan(table).stories["text"][0].endswith(": impressions fell")
+
+
+def test_a_percentage_is_not_taken_for_a_fraction():
+    with pytest.raises(InputError, match=r"For 30%, give 0\.3"):
+        scan(traffic(), min_change=30)

@@ -183,3 +183,16 @@ def test_clean_repairs_the_newer_period_alone():
 def test_a_metric_is_named_without_its_period():
     table = TABLE.with_columns(**{"Previous Views": pl.Series(OLDER * 9), "Current Views": pl.Series(NEWER * 9)})
     assert_found(scan(table, value="clicks"))
+
+
+def test_a_metric_of_a_file_is_named_without_its_period(tmp_path):
+    TABLE.write_csv(path := tmp_path / "pages.csv")
+    assert_found(scan(path, value="Clicks"))
+
+
+def test_a_third_of_the_rows_falling_is_no_change_that_all_share():
+    older, is_hit = 20_000 // np.arange(1, 301), np.arange(300) % 3 == 0
+    newer = np.random.default_rng(0).poisson(older * np.where(is_hit, 0.2, 1))
+    found = scan(named(**{"Previous Clicks": older, "Current Clicks": newer})).incidents
+    assert found["Page"][:5].to_list() == ["/p0", "/p3", "/p6", "/p9", "/p12"]
+    assert found["expected"][0] == pytest.approx(older[0], rel=0.05)

@@ -244,3 +244,17 @@ def test_a_page_that_has_moved_becomes_the_new_level(site):
     )
     new, end = site.news(range(101, 122), "kind")
     assert (new[:3], end) == ((102, "new", "a"), (117, "new_level", "a", "move"))
+
+
+@pytest.mark.parametrize("emptied", [None, 0])
+def test_a_column_that_is_emptied_throughout_fails_the_monitor(site, emptied):
+    table = traffic().with_columns(orders=traffic(seed=1)["visits"])
+    assert site.given(table).on(100).passed
+    site.holds(table.with_columns(orders=pl.lit(emptied, pl.Int64)))
+    assert "'orders' had values in the last run" in site.on(101).failures[0]
+    assert site.given(table, 'value = "visits"').on(102).passed
+
+
+def test_a_fall_that_goes_on_deepening_has_not_settled(site):
+    site.given(traffic(140, factors={100 + n: 0.7 * 0.96**n for n in range(40)}))
+    assert site.news(range(101, 125)) == [(101, "new", "a")]

@@ -103,7 +103,7 @@ def test_rows_with_no_dates(site):
 
 def test_a_list_is_not_taken_for_a_series(site):
     site.given(OUTAGE.select(page=pl.format("/page-{}", pl.int_range(130)), clicks="visits"))
-    assert "these rows are a list" in site.on(None).failures[0]
+    assert "These rows are a list" in site.on(None).failures[0]
 
 
 def test_times_keep_their_zone_and_keys_their_type(site):

@@ -29,7 +29,7 @@ class SeriesBlock:
     complete: Mask
     """The periods that the data covers in full. The others may have a value, but get no verdict."""
     absent: Mask
-    """The periods for which nothing has arrived: there is no row, or its cell is empty."""
+    """The periods that have no row or an empty cell and, where rows were summed, those that lack some."""
     is_forecast: bool = False
     """Whether the periods that are asked about are to be judged from earlier ones alone."""
     extents: Floats | None = None
@@ -94,11 +94,15 @@ def whole_block(
     """A block in which every complete period is both learnt from and judged."""
     values, weights = measured
     complete = timeline.inside & ~unfinished(dataset, timeline, values)
+    is_thin: Mask | bool = False
     if extents is not None:
         complete &= ~np.isnan(extents)
+        if dataset.resampled and not dataset.cutoffs:
+            # An export may cut its first and last period short, but one in between has lost some of its rows.
+            begun, unended = (np.logical_or.accumulate(complete[:, ::way], axis=1)[:, ::way] for way in (1, -1))
+            is_thin = np.isnan(extents) & begun & unended & ~np.isnan(values)
     if timeline.step.is_dated and 0 < timeline.step.size <= HOUR and absent.any():
         absent = absent & ~may_be_clock_change(timeline.bounds()[0])
     complete &= ~closed_weekend(timeline, values)
-    return SeriesBlock(
-        timeline, metric, values, weights, complete, timeline.inside, complete, absent & complete, extents=extents
-    )
+    absent = (absent & complete) | is_thin
+    return SeriesBlock(timeline, metric, values, weights, complete, timeline.inside, complete, absent, extents=extents)

@@ -16,6 +16,8 @@ class Metric:
     """Whether the column is ours: a 1 for each row of a log of events."""
     counts_distinct: bool = False
     """Whether the metric is the number of different values that its column has in a period."""
+    is_plain_mean: bool = False
+    """Whether `per` is ours: a weight of 1 for each row of an average that has no other."""
     is_cumulative: bool = False
     """Whether the user's column is a running total, whose increments are what is judged."""
     unit: str | None = None

@@ -35,7 +35,8 @@ def period_for(table: Dataset, asked: Every | None) -> Every | None:
     return Every(next((size for size in _LOG_PERIODS if reach >= _FEWEST_PERIODS * size), _LOG_PERIODS[-1]))
 
 
-def summed(table: Dataset, every: Every | None) -> Dataset:
+def summed(table: Dataset, every: Every | None, is_live: bool = False) -> Dataset:
+    """If the data `is_live`, a yesterday whose rows stop early had an outage, and was not cut short by an export."""
     if every is None:
         return table
     if table.time is None or not table.clock.is_dated:
@@ -67,6 +68,9 @@ def summed(table: Dataset, every: Every | None) -> Dataset:
     note = f"Rows were summed by {step.name}" + f", from {day_name[every.weekday]}" * (step.size % WEEK == 0)
     note += f", and {', '.join(averaged)} averaged." if averaged else "."
     extents = _extents_by_metric(table, rows, sums, step) if days is None else {}
+    if is_live and step.size == DAY and table.now is not None:
+        is_yesterday = (table.now - table.delay - sums["start"].to_numpy()) // DAY == 1
+        extents = {name: np.where(is_yesterday & np.isnan(own), 1, own) for name, own in extents.items()}
     return replace(
         table,
         frame=pl.DataFrame({column.name: column for column in frame}),

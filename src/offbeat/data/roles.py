@@ -16,7 +16,7 @@ from offbeat.data.metrics import Metric
 from offbeat.errors import InputError
 from offbeat.notes import Routine
 from offbeat.reading import Reading, listing, metric_columns, no_column
-from offbeat.reading.period_tags import is_change, splits
+from offbeat.reading.period_tags import both_periods
 
 ROWS = "rows"
 """The metric that counts the rows of a log of events."""
@@ -96,11 +96,10 @@ def _as_spelled(roles: Roles, columns: Sequence[str]) -> Roles:
         return None if name is None else _found(columns, [name])[0]
 
     spelled = {column.casefold(): column for column in columns}
+    metrics = [column for name in roles.value for column in both_periods(columns, name) or [name]]
     return replace(
         roles,
-        value=_found(
-            columns, [ROWS] if roles.counts_rows and ROWS in spelled else _of_both_periods(columns, roles.value)
-        ),
+        value=_found(columns, [ROWS] if roles.counts_rows and ROWS in spelled else metrics),
         by=_found(columns, roles.by),
         segments=_found(columns, roles.segments),
         per=one(roles.per),
@@ -110,16 +109,6 @@ def _as_spelled(roles: Roles, columns: Sequence[str]) -> Roles:
             name if name in columns else spelled.get(name.casefold(), name): how for name, how in roles.treat.items()
         },
     )
-
-
-def _of_both_periods(columns: Sequence[str], names: Sequence[str]) -> list[str]:
-    """In an export of two periods, "Clicks" means "Last 28 days Clicks" and "Previous 28 days Clicks"."""
-    found, spelled = [], set(map(str.casefold, columns))
-    for name in names:
-        tagged = [] if name.casefold() in spelled else [c for c in columns if not is_change(c)]
-        pair = [column for column in tagged if name.casefold() in map(str.casefold, splits(column).values())]
-        found += pair if len(pair) == 2 else [name]
-    return found
 
 
 def _found(columns: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:

@@ -98,6 +98,10 @@ class SegmentSeries:
                 filled = cutoffs.filled(metric.name, sums, listed, self.timeline, self._standing)
                 sums[tree.totals :] = filled[tree.totals :]
                 absent |= launched & (listed == 0) & self._standing.is_missed[:, None] & self._present[tree.sites]
+        if bases is not None and metric.is_plain_mean and not any(other.adds_up for other in self.metrics):
+            # Nothing falls to zero when a rank tracker loses a keyword, so its absent row is missing data.
+            absent |= (is_gone := launched & (bases == 0) & self._present[tree.sites])
+            sums[is_gone], bases[is_gone] = np.nan, 1
         sums[~(launched & self._present[tree.sites])] = np.nan
         absent[: tree.totals] |= ~self._present
         absent[:, 0] &= not metric.is_cumulative
@@ -210,7 +214,9 @@ def with_plain_means(table: Dataset) -> Dataset:
     if not (plain and table.segments):
         return table
     (ones,) = result_names(["rows"], table.frame.columns)
-    metrics = tuple(replace(metric, per=ones) if metric.name in plain else metric for metric in table.metrics)
+    metrics = tuple(
+        replace(metric, per=ones, is_plain_mean=True) if metric.name in plain else metric for metric in table.metrics
+    )
     note = f"Over segments, each row counts alike in the mean of {listing(plain, 12)}. To weight them, use `per=`."
     return table.having({ones: pl.ones(table.frame.height, pl.Int8, eager=True)}, metrics=metrics).noting(note)
 

@@ -106,5 +106,5 @@ def _coincidence(changes: Changes, cause: int, which: Integers) -> Floats:
     brief, lasting = (first, stop), (first, stop)
     if changes.is_shift[cause]:
         brief, lasting = (first + SETTLING[0], first + SETTLING[1]), (first, np.inf)
-    step = covered(*lasting, start, start + SHIFT_SPAN) - covered(*lasting, start - SHIFT_SPAN, start)
+    step = covered(*lasting, start, changes.stop[which]) - covered(*lasting, start - SHIFT_SPAN, start)
     return np.where(changes.is_shift[which], step, covered(*brief, start, changes.stop[which]))

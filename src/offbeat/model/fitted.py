@@ -194,7 +194,7 @@ def _fit_series(
         spans_of(*habits.find_missing(block.absent & judged, block.complete & ~block.absent, rhythm), MISSING),
         stuck,
     )
-    incidents, marks = describe(spans, values, block.weights, band, scaled.origin)
+    incidents, marks = describe(spans, np.where(block.absent, block.values, values), block.weights, band, scaled.origin)
     incidents.score[: len(shifts.score)] = shifts.score
     return FittedModel(block, *band, judged[:, 0], incidents, marks, scaled, rhythm, Stages(parts, smoothed, ahead))
 

@@ -111,7 +111,7 @@ def describe(
     def add(terms: Block) -> Block:
         return np.bincount(number, terms, len(spans.kind)).astype(float)
 
-    got = np.where(is_missing[number], 0, values[place])
+    got = np.where(np.isnan(values[place]), 0, values[place])
     due = np.where(
         is_shift[number],
         unshifted(spans, number, place[1], band.expected[place], origin[place[0], 0]),

@@ -20,6 +20,8 @@ CHANCE_FIT = 1e-4
 """Rates are taken for rounded ratios of whole numbers if chance would make them fit less often than this."""
 HABITUAL_ZEROS, JUMPY = 4, 0.25
 """A row that is zero on so many occasions, and has this share of the scatter that few events give, is made of few."""
+VERY_JUMPY = 0.4
+"""With this share, two occasions are enough for a row that is not counts."""
 RARE_AMONG_COUNTS, COMMON_ZEROS = 0.03, 1 / 3
 """Counts must also be zero for the first share of the time. With the second, any row is made of few events."""
 UNEVEN_SIZES = 1.5
@@ -150,7 +152,6 @@ def _lump(values: Block, counted: Flags, cycle: int) -> Block:
     lump = UNEVEN_SIZES * (1 - empty) / -np.log(empty)
     # So few orders would also make the other values jump about. If they do not, the zeros are outages or weekends.
     variance = median(np.where((values > 0) & (earlier > 0), np.abs(np.log(values / earlier)), np.nan)) ** 2
-    explained = ((variance > lump * JUMPY) & (occasions >= HABITUAL_ZEROS) & (empty > RARE_AMONG_COUNTS * counted)) | (
-        (empty > COMMON_ZEROS) & (occasions >= 2)
-    )
+    explained = (variance > lump * JUMPY) & (occasions >= HABITUAL_ZEROS) & (empty > RARE_AMONG_COUNTS * counted)
+    explained |= (occasions >= 2) & ((empty > COMMON_ZEROS) | (~counted & (variance > lump * VERY_JUMPY)))
     return np.where(explained, lump, 0)

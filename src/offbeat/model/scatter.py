@@ -17,7 +17,7 @@ from offbeat.data.masks import Flags
 from offbeat.methods.arrays import quietly
 from offbeat.model.incidents import Band
 from offbeat.model.scaling import Scaled
-from offbeat.model.windows import TINY, Block, at, count, divided, mean, median, total
+from offbeat.model.windows import TINY, Block, at, count, divided, mean, median, spread, total
 
 KNOTS = np.log([1, 2, 3, 5, 8, 12, 20, 40, 100])
 """The positions between which the logarithm of a rate is a straight line in the logarithm of the position."""
@@ -40,6 +40,8 @@ MOST_SHARE = 0.1
 """No row gets more than this share of a list's false alarms, however large it is."""
 WEIGHTY, TENFOLD = 0.01, np.log(10)
 """However restless two periods are, scatter excuses no more than a tenfold change in a row with this share of all."""
+FEWEST_FOR_MIDDLE, APART = 25, 5
+"""Of so many rows, one that changed by so many robust deviations more than the middle one is not taken for scatter."""
 HUGE = 1e100
 """Values beyond this or below its inverse are not predicted, which keeps squares in range."""
 FEWEST_EVENTS = 10
@@ -172,6 +174,12 @@ def _fit(rows: Rows, is_large: Flags, knots: int) -> tuple[Block, Block, Block, 
     start = divided(*(total(is_used * np.abs(part) / rows.grain) for part in (rows.value, rows.base)))
     curve = np.log(np.where(start > 0, start, np.where(total(rows.carried) > 0, 1, TINY))) * np.ones(knots)
     dispersion, scatter = np.ones_like(start), np.full_like(start, UNKNOWN_SCATTER)
+    if (is_paired := (total(rows.carried) > 0) & (count(is_large) >= FEWEST_FOR_MIDDLE)).any():
+        # Start from the middle row and the rows near it, or a folder that has fallen would pass for scatter.
+        residual = np.where(is_large, rows.residuals(np.exp(curve[:, :1]))[0], np.nan)
+        deviation = spread(residual - (middle := median(residual)))
+        curve, scatter = curve + is_paired * middle, np.where(is_paired, deviation**2 + 1e-12, scatter)
+        is_large = is_large & ~(is_paired & (np.abs(residual - middle) > APART * deviation) & (deviation > 0))
     for _ in range(ROUNDS):
         factor = np.exp(_along(curve, rows.place))
         (residual, poisson), expected = rows.residuals(factor), rows.base * factor

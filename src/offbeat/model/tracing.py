@@ -11,7 +11,8 @@ from offbeat.data.tree import SegmentTree
 from offbeat.methods.arrays import Floats, Integers
 from offbeat.model.attribution import MOVED_SHARE, SHIFT_SPAN, Changes, attribute
 from offbeat.model.fitted import FittedModel
-from offbeat.model.incidents import KINDS, MISSING, NEARLY_NOTHING, SHIFT_DOWN, SHIFT_UP
+from offbeat.model.incidents import KINDS, MISSING, NEARLY_NOTHING, SHIFT_DOWN, SHIFT_UP, SPIKE
+from offbeat.model.rhythm import LASTING_DAYS
 from offbeat.model.windows import divided
 
 MAJOR_SHARE = 0.1
@@ -26,6 +27,8 @@ LARGE_LAUNCH = 0.05
 """A new segment is an incident if it holds this share of the total at once."""
 LAUNCH_CHANCE = 1e-3
 """A segment is new if, at its later pace, so long a wait for it had less than this chance."""
+BURST_EVENTS, BULK = 100, 0.8
+"""So is a large one that opens with so many events, however soon it ends. This share of a burst is most of it."""
 RAMP_UP = 28
 """For this many periods after its launch, a segment is expected to grow."""
 
@@ -35,7 +38,7 @@ def changes_of(fit: FittedModel) -> pl.DataFrame:
     panel, found = fit.block, fit.incidents
     is_shift = np.isin(found.kind, (SHIFT_UP, SHIFT_DOWN))
     stop = np.where(is_shift, np.minimum(found.start + SHIFT_SPAN, found.end + 1), found.end + 1)
-    known = (np.isfinite(panel.values) | panel.absent) & panel.complete & ~np.isnan(fit.upper)
+    known = ((np.isfinite(panel.values) & panel.complete) | panel.absent) & ~np.isnan(fit.upper)
     mass = np.where(known, 1 if panel.weights is None else panel.weights, 0)
     owners, where = cells(found.series, found.start, stop - 1)
 
@@ -65,26 +68,33 @@ def _as_columns(changes: Changes) -> pl.DataFrame:
 
 
 def _launches(tree: SegmentTree, tops: Floats, weights: Floats | None, timeline: Timeline) -> pl.DataFrame:
-    """Values of a dimension that appear after too long for it to be chance, each as a shift up from nothing."""
+    """Values of a dimension that appear after too long for it to be chance, each as a rise from nothing."""
     firsts, length = np.isnan(tops).argmin(axis=1), timeline.lengths[0]
     lead = firsts - firsts[tree.sites]
     nodes = np.flatnonzero(tree.is_value & (lead > 0))
     start, volume = firsts[nodes], np.nan_to_num((tops if weights is None else weights)[nodes])
-    steps = length - start
-    is_new = (lead[nodes] > 2) & ((1 - (volume != 0).sum(axis=1) / steps) ** lead[nodes] < LAUNCH_CHANCE)
-    nodes, start, steps = nodes[is_new], start[is_new], steps[is_new]
-    own = np.nan_to_num(tops[nodes]) * (weights is None)
-    level = np.take_along_axis(own, np.minimum(start[:, None] + np.arange(SHIFT_SPAN), length - 1), 1).mean(axis=1)
-    nothing, line, gained = np.zeros(len(nodes)), 0 * nodes, own.sum(axis=1)
+    opening = divided(np.abs(tops[nodes, start]), np.abs(tops[tree.sites[nodes], start])) * (weights is None)
+    is_unlikely = (1 - (volume != 0).sum(axis=1) / (length - start)) ** lead[nodes] < LAUNCH_CHANCE
+    is_sizeable = (opening >= LARGE_LAUNCH) & (np.abs(tops[nodes, start]) >= BURST_EVENTS)
+    is_new = (lead[nodes] > 2) & (is_unlikely | is_sizeable)
+    nodes, start, opening = nodes[is_new], start[is_new], opening[is_new]
+    own, since = np.nan_to_num(tops[nodes]) * (weights is None), np.arange(tops.shape[1]) - start[:, None]
+    # One that is soon all but gone is a burst. It is measured until most of it has come.
+    so_far = np.cumsum(np.abs(own), axis=1)
+    span = (so_far >= BULK * so_far[:, -1:]).argmax(axis=1) + 1 - start
+    is_burst = (span > 0) & (span < LASTING_DAYS) & (start + 2 * span < length)
+    own *= ~is_burst[:, None] | (since < LASTING_DAYS)
+    span, kind = np.where(is_burst, span, np.minimum(SHIFT_SPAN, length - start)), np.where(is_burst, SPIKE, SHIFT_UP)
+    level, gained = (own * (since < span[:, None])).sum(axis=1) / span, own.sum(axis=1)
     end = np.where(own != 0, np.arange(own.shape[1]), 0).max(axis=1, initial=0)
-    opening = divided(np.abs(own[np.arange(len(nodes)), start]), np.abs(tops[tree.sites[nodes], start]))
-    changes = Changes(nodes, start, start + SHIFT_SPAN, nothing == 0, level, nothing, nothing, nothing)
+    nothing, line, steps = np.zeros(len(nodes)), 0 * nodes, length - start
+    changes = Changes(nodes, start, start + span, ~is_burst, level, nothing, nothing, nothing)
     numbers = {"actual": gained, "expected": nothing, "cost": np.abs(gained), "share": steps * 1.0, "steps": steps}
     return _as_columns(changes).with_columns(
         *(pl.Series(name, entries) for name, entries in numbers.items()),
         series="c_node",
-        mark=pl.col("c_start") * len(KINDS) + SHIFT_UP,
-        kind=pl.lit(KINDS[SHIFT_UP]),
+        mark=pl.col("c_start") * len(KINDS) + kind,
+        kind=pl.Series(KINDS)[kind],
         start=timeline.times(line, start),
         end=timeline.times(line, end),
         first="c_start",
@@ -107,11 +117,17 @@ def _took_over(launches: pl.DataFrame, causes: pl.DataFrame) -> pl.Series:
     return launches["series"].is_in(alike["series"].implode())
 
 
-def _is_slight(share: pl.Expr, is_young: pl.Series) -> pl.Expr:
-    """Whether a segment's incident, with this `share` of a usual period of the total, is too small to tell."""
+def _is_slight(share: pl.Expr, age: pl.Series) -> pl.Expr:
+    """Whether a segment's incident is too small to tell, by its `share` of a usual period of the total, or too early.
+
+    `age` is the periods since the segment's launch.
+    """
+    is_young = pl.lit(age < RAMP_UP)
     actual, expected, is_faint = pl.col("actual"), pl.col("expected"), pl.col("score").abs() < PLAIN_SCORE
     is_slight_rise = (is_faint & (share < SLIGHT_RISE)) | is_young
     is_slight_fall = is_faint & (share < SLIGHT_FALL) & (actual > STEEP_FALL * expected)
+    # A segment that has been gone for longer than it was there had a burst, and no level to fall from.
+    is_slight_fall |= is_young & (pl.col("steps") > age)
     is_few = pl.col("is_counted") & (pl.col("cost") < FEWEST_EVENTS)
     return is_few | pl.when(actual > expected).then(is_slight_rise).otherwise(is_slight_fall)
 
@@ -130,14 +146,15 @@ def trace(
     known = ~np.isnan(tops)
     usual = divided(np.abs(np.where(known, tops, 0)).sum(axis=1), known.sum(axis=1))
     standing, firsts, nodes = divided(usual, usual[tree.sites]), known.argmax(axis=1), found["series"].to_numpy()
-    is_young = (firsts[nodes] > firsts[tree.sites[nodes]]) & (found["c_start"].to_numpy() < firsts[nodes] + RAMP_UP)
-    is_idle = _is_slight(pl.col("share") * standing[nodes], pl.Series(is_young)) & pl.Series(tree.cuts[nodes] > 0)
+    age = np.where(firsts[nodes] > firsts[tree.sites[nodes]], found["c_start"].to_numpy() - firsts[nodes], np.inf)
+    is_idle = _is_slight(pl.col("share") * standing[nodes], pl.Series(age)) & pl.Series(tree.cuts[nodes] > 0)
     both = pl.concat([launches, found.filter(~is_idle)], how="diagonal")
     changes = Changes(*(both[f"c_{field.name}"].to_numpy() for field in fields(Changes)))
     settled = attribute(changes, tree, volumes, given=launches.height)
 
     is_large = launches["is_large"] | _took_over(launches, both[settled.causes])
-    is_told = np.append((is_large & (launches["c_start"] >= first_asked)).to_numpy(), True)
+    is_current = (launches["last"] >= first_asked) & (launches["c_start"] + LASTING_DAYS >= first_asked)
+    is_told = np.append((is_large & (is_current | (launches["c_start"] >= first_asked))).to_numpy(), True)
     echoing = np.flatnonzero((settled.owner >= 0) & is_told[np.minimum(settled.owner, launches.height)])
     owners = both[settled.owner[echoing]]
     echoes = both[echoing].with_columns(cause_series=owners["series"], cause_mark=owners["mark"])

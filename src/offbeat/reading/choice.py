@@ -18,6 +18,7 @@ from offbeat.reading.names import (
     no_column,
     time_unit,
 )
+from offbeat.reading.period_tags import both_periods
 from offbeat.reading.sources import is_side_file
 
 Item = TypeVar("Item")
@@ -29,7 +30,9 @@ def choose(tables: list[Typed], hints: Hints) -> tuple[list[Typed], dict[str, li
     An export is a file with all its sheets and tables, or an archive or folder that holds one report in several files.
     """
     exports, unused = _exports(tables), {}
-    if hints.table is not None:
+    if hints.table is None:
+        exports = [part for export in exports for part in _by_sheets(export, hints)]
+    else:
         named = set(map(id, _matching(tables, hints.table)))
         picked = [[table for table in export if id(table) in named] for export in exports]
         lacking = [export for export, own in zip(exports, picked, strict=True) if not own]
@@ -63,6 +66,22 @@ def _exports(tables: list[Typed]) -> list[list[Typed]]:
         files = grouped_by(held, lambda table: table.source.file)
         exports += [held] if len(files) == 1 or _are_one_export(files) else files
     return exports
+
+
+def _by_sheets(tables: list[Typed], hints: Hints) -> list[list[Typed]]:
+    """Sheets with the same dated columns, as for each month or each client, are as good as separate files."""
+    best = max(tables, key=lambda table: _rank(table, hints))
+
+    def is_alike(table: Typed) -> bool:
+        source, is_same = table.source, table.frame.columns == best.frame.columns
+        return is_same and _is_series(table) and source.file == best.source.file and not source.is_hidden
+
+    sheets = {table.source.member: table for table in reversed(tables) if is_alike(table)}
+    if len(sheets) < 2 or not is_alike(best):
+        return [tables]
+    parts = [[replace(sheet, source=replace(sheet.source, file=name))] for name, sheet in reversed(sheets.items())]
+    parts[0] += [table for table in tables if not is_alike(table)]
+    return parts
 
 
 def _are_one_export(files: list[list[Typed]]) -> bool:
@@ -149,7 +168,7 @@ def _matching(tables: list[Typed], wanted: str) -> list[Typed]:
 def _holds(table: Typed, names: Sequence[str | None]) -> bool:
     columns = {name.casefold() for name in table.frame.columns}
     columns |= {"position"} if columns & {*POSITION_SUMS} else set()
-    return all(name is None or name.casefold() in columns for name in names)
+    return all(name is None or name.casefold() in columns or both_periods(table.frame.columns, name) for name in names)
 
 
 def _lacking(tables: list[Typed], value: Sequence[str]) -> InputError:

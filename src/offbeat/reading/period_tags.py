@@ -55,6 +55,18 @@ def splits(name: str) -> dict[str, str]:
     return {tag: rest for tag, rest in spaced if _TAG.fullmatch(tag) and rest.count("(") == rest.count(")")}
 
 
+def both_periods(columns: Sequence[str], metric: str) -> list[str]:
+    """The two columns that hold a metric which has no column of its own, or else none.
+
+    >>> both_periods(["Page", "Last 28 days Clicks", "Previous 28 days Clicks"], "clicks")
+    ['Last 28 days Clicks', 'Previous 28 days Clicks']
+    """
+    if metric.casefold() in map(str.casefold, columns):
+        return []
+    pair = [c for c in columns if not is_change(c) and metric.casefold() in map(str.casefold, splits(c).values())]
+    return pair if len(pair) == 2 else []
+
+
 def is_change(text: str) -> bool:
     """Whether a header or a cell is like "Clicks Difference" or "% change"."""
     return _has(_CHANGE, text.replace("_", " "))

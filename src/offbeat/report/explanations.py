@@ -39,7 +39,10 @@ def digest(view: ExplanationView, limit: int) -> Digest:
     for section, total in zip(sections[1:], totals[1:], strict=False):
         section.remarks.append(_verdict(view, total))
     sections[-1].remarks.extend(left_out(len(totals) - limit, "other total"))
-    return Digest(heading, sections, _verdict(view, totals[0]), f"{when}: {sections[0].title}.", "Causes")
+    answer = _verdict(view, totals[0]) + f" This leaves out {count(view.lacking, 'period')} without data." * (
+        view.lacking > 0
+    )
+    return Digest(heading, sections, answer, f"{when}: {sections[0].title}.", "Causes")
 
 
 def changed_first(view: ExplanationView, totals: pl.DataFrame) -> list[Record]:
@@ -178,6 +181,7 @@ def _verdict(view: ExplanationView, total: Record) -> str:
         what = f"{capital(name)} {moved(metric, total['actual'], total['expected'])}"
     else:
         what = f"{capital(name)} {'fell' if is_fall else 'rose'} {size}".strip()
+    what += " against the control" * view.has_control
     courses = _courses(view, total)
     for other in view.totals.to_dicts():
         is_beside = other["metric"].removeprefix(other[TITLE]) == name.removeprefix(total[TITLE])

@@ -30,7 +30,9 @@ def story_text(view: View, story: Record, members: Sequence[Record], courses: Se
         sizes = f"{_amount(metric, story['impact'])} lost and {_amount(metric, gained)} gained"
         return f"{capital(metric.title)} moved from {left} to {came} {when}: {sizes}. {CHECK_TAGGING}"
     where = _names(view, own)
-    subject = capital(metric.title) + (f" in {where}" if where not in ("", wording.TOTAL) else "")
+    is_part = where not in ("", wording.TOTAL)
+    subject = capital(metric.title) + f" in {where}" * is_part
+    change = _change(metric, story, when, is_part and bool(view.segments))
     told = {metric.title, *(course.metric.title for course in courses)}
     others = {member["metric"]: member for member in reversed(members) if member["metric"] not in told}
     details = [course_text(course) for course in courses if not (course.metric.is_position and _has_held(course))]
@@ -38,19 +40,21 @@ def story_text(view: View, story: Record, members: Sequence[Record], courses: Se
     details = details[: 2 * MOST_NAMED] + [f"{len(details) - 2 * MOST_NAMED:,} more changed"] * (
         len(details) > 2 * MOST_NAMED
     )
-    return f"{subject} {_change(metric, story, when)}" + (f": {', '.join(details)}" if details else "")
+    return f"{subject} {change}" + (f": {', '.join(details)}" if details else "")
 
 
-def _change(metric: Metric, story: Record, when: str) -> str:
+def _change(metric: Metric, story: Record, when: str, is_part: bool) -> str:
     kind, impact = story["kind"], story["impact"]
     actual, expected = (in_unit(metric, figure) for figure in against(story["actual"], story["expected"]))
+    if kind == "missing" and story["actual"]:
+        return f"partly missing {when}, {actual} against about {expected}"
     if kind == "missing":
         return f"missing {when}" + f", about {expected} expected" * metric.adds_up
     if kind == "stuck":
         return f"stuck at {in_unit(metric, number(story['actual'] / (story['steps'] if metric.adds_up else 1)))} {when}"
     if metric.is_position:
         return f"{moved(metric, story['actual'], story['expected'])} {when}, by {_places(abs(impact))}"
-    if not story["expected"] and metric.adds_up and (kind == "shift_up" or when.startswith("for ")):
+    if not story["expected"] and metric.adds_up and (kind == "shift_up" or is_part or when.startswith("for ")):
         return f"new {when}, {actual} {'so far' if story['ongoing'] else 'in all'}"
     size = f"{percent(abs(story['change']), sign='')} " if story["change"] is not None else ""
     change = "at zero" if story["actual"] == 0 else f"{size}{'higher' if impact > 0 else 'lower'}"

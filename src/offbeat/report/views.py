@@ -113,6 +113,8 @@ class ExplanationView(View):
     names: tuple[str, str] | None
     """For an export of two periods, what it calls the older and the newer."""
     has_control: bool
+    lacking: int
+    """How many of the periods asked about have no complete data for any total."""
     periods: Callable[[], pl.DataFrame]
     """For each `metric`, the `time` and `value` of the periods asked about and some before.
 

@@ -61,6 +61,10 @@ def _checked(options: CheckOptions, dataset: Dataset) -> Findings:
 
 def run_of_check(dataset: Dataset, options: CheckOptions) -> Run:
     """A run that holds out the newest periods of a dataset that is `in_periods`."""
+    if dataset.time is None and (dataset.labels or options.time is False):
+        raise InputError(
+            "These rows are a list, so none is the newest. Use scan, or name a date or a counter with `time=`."
+        )
     if options.max_age is not None and not dataset.clock.is_dated:
         raise InputError("`max_age=` needs dates, and the data has none. Name the date column with `time=`.")
     masking = partial(holding_out_newest, options.last)

@@ -63,14 +63,14 @@ def keep_consistent(repairs: Repairs, metrics: Sequence[Metric]) -> None:
         repairs.put(name, stale, values[stale])
 
 
-def _keep_sum(repairs: Repairs, total: str, parts: list[str]) -> None:
+def _keep_sum(repairs: Repairs, total: str, parts: dict[str, int]) -> None:
     """Add a total up again. Where only the total was off, its parts first take their usual shares of it."""
     is_stale = np.any([repairs.touched(part) for part in parts], axis=0)
     alone = repairs.touched(total) & ~is_stale
     for part in parts:
         share = np.nansum(repairs.old(part)) / np.nansum(repairs.old(total))
         repairs.put(part, alone, share * repairs.new(total)[alone])
-    sums = np.sum([repairs.new(part) for part in parts], axis=0)
+    sums = np.sum([sign * repairs.new(part) for part, sign in parts.items()], axis=0)
     rows = (alone | is_stale) & np.isfinite(sums)
     repairs.put(total, rows, sums[rows])
 

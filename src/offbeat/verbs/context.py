@@ -40,6 +40,7 @@ def courses(stories: pl.DataFrame, run: Run) -> dict[int, list[Course]]:
         usual = before * rate(own["own_expected"].to_numpy(), before[-1])
         actual, expected = factor_values(during, usual)
         parts = shapley(actual, expected)
+        actual[1:][during[:-1] == 0] = np.nan  # With no impressions there is no CTR to speak of.
         shares = np.nan_to_num(rate(parts * np.sign(parts.sum(axis=0)), np.abs(parts.sum(axis=0))))
         lines = list(zip((rate_named(one, metrics) for one in factors(funnel)), actual, expected, shares, strict=True))
         lines += [(m, *_sums(own, run, m), 0 * shares[0]) for m in metrics if m.is_position and m.per in funnel]

@@ -42,11 +42,13 @@ def coverage(fit: FittedModel, dataset: Dataset) -> tuple[pl.DataFrame, list[Rem
     short = f"with fewer than {SHORT_HISTORY} values the history is short, so only large changes stand out"
     found[short] = fit.judged & (observed.sum(axis=1) < SHORT_HISTORY) & (not (is_list and dataset.labels))
     lines, (first, last) = np.arange(len(observed)), (column[:, 0] for column in extent(block.judge))
+    # A total may be a gap because one segment's cell is empty, while its other segments are judged.
+    has_data = observed | (fit.incident >= 0) | (bool(dataset.segments) & (timeline.rows >= 0) & ~block.absent)
     facts = {
         "series": timeline.series.astype(np.int64),
         "n": observed.sum(axis=1),
         "is_asked": block.judge.any(axis=1),
-        "is_judged": (block.judge & (observed | (fit.incident >= 0)) & ~np.isnan(fit.upper)).any(axis=1),
+        "is_judged": (block.judge & has_data & ~np.isnan(fit.upper)).any(axis=1),
         "first": timeline.ticks(lines, first),
         "last": timeline.ticks(lines, last),
         "stop": timeline.ticks(lines, last + 1),

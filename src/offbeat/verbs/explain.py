@@ -142,6 +142,7 @@ class Explanation(Result[Frame]):
             names=table.periods,
             periods=lambda: pl.concat(map(periods, self._expectations)),
             has_control=first.control is not None,
+            lacking=len(self._cells) - int(first.asked.any(axis=0).sum()),
         )
 
 
@@ -223,6 +224,8 @@ def _explained(expectation: Expectation) -> tuple[pl.DataFrame, pl.DataFrame, li
     if not present.any():
         raise InputError(f"The period from {when} has no complete data for {name!r}. Choose another.")
     if not expectation.asked.any():
+        if expectation.control and not expectation.control.sums(expectation.metric).tops[0, block.asked[0]].any():
+            raise InputError(f"The control has no {name!r} from {when} on, so it shows nothing. Choose another.")
         lacking = (
             "The period to compare with has no data"
             if expectation.lag

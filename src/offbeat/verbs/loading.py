@@ -24,7 +24,7 @@ from offbeat.errors import InputError
 from offbeat.notes import Routine
 from offbeat.reading import Reading, is_source, listing, read_apart, read_file, type_frame
 from offbeat.verbs.apart import Sources
-from offbeat.verbs.options import Options, ReadOptions, TableOptions
+from offbeat.verbs.options import CheckOptions, Options, ReadOptions, TableOptions
 
 Found = TypeVar("Found")
 
@@ -123,7 +123,7 @@ def in_periods(dataset: Dataset, options: Options) -> Dataset:
     if dataset.time and (dataset.segments or every) and not dataset.is_events:
         dataset = without_subtotals(dataset)
     dataset = with_cutoffs(as_increments(dataset, treat))
-    return summed(with_plain_means(dataset.noting(*_on_weights(dataset))), every)
+    return summed(with_plain_means(dataset.noting(*_on_weights(dataset))), every, isinstance(options, CheckOptions))
 
 
 def _on_weights(dataset: Dataset) -> list[str]:

@@ -19,6 +19,8 @@ Check = Callable[[str, Any], Any]
 FALSE_ALARMS = 0.2
 """False incidents in a year of a clean series, unless another number is asked for: one in five years."""
 MOST_STAGES = 10
+LIKE_PERCENT = 10
+"""A fraction this large was surely meant as a percentage, and as a filter it would hide every fall."""
 
 
 def option(summary: str, metavar: str = "", check: Check | None = None, default: Any = None, **flag: Any) -> Any:
@@ -40,6 +42,12 @@ def _positive(name: str, given: Any) -> float:
 
 def _size(name: str, given: Any) -> float:
     return 0.0 if given == 0 else _positive(name, given)
+
+
+def _share(name: str, given: Any) -> float:
+    if (size := _size(name, given)) >= LIKE_PERCENT:
+        raise InputError(f"`{name}=` takes a fraction below {LIKE_PERCENT}. For {size:g}%, give {size / 100:g}.")
+    return size
 
 
 def _since(name: str, given: Any) -> date | int:
@@ -180,7 +188,7 @@ class Options(TableOptions):
     direction: Literal["down", "up"] | None = option(
         "keep only those that go down, or up", "WAY", _one_of("down", "up")
     )
-    min_change: float | None = option("keep only those at least this large: 0.3 is 30%", "N", _size, type=float)
+    min_change: float | None = option("keep only those at least this large: 0.3 is 30%", "N", _share, type=float)
     min_impact: float | None = option("keep only those that gain or lose at least this much", "N", _size, type=float)
     severity: Literal["major", "minor"] | None = option(
         "keep only those that are major, or minor", "GRADE", _one_of("major", "minor")

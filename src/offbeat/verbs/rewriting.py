@@ -56,8 +56,21 @@ def _like(column: pl.Series, numbers: pl.Series, rows: Integers, values: Floats)
     for cell, value in zip(column.gather(rows), values, strict=True):
         around = _AFFIXES.fullmatch(cell or "")
         figures = np.format_float_positional(value, trim="-").replace(".", mark)
+        if re.fullmatch(r"\d+:\d\d(:\d\d)?", cell or ""):
+            figures = _as_clock(round(value), cell)
         texts.append(f"{around[1]}{figures}{around[2]}" if around else figures)
     return pl.Series(texts, dtype=pl.String)
+
+
+def _as_clock(seconds: int, like: str) -> str:
+    """A duration in the form of another.
+
+    >>> _as_clock(307, "0:00:10"), _as_clock(307, "00:10")
+    ('0:05:07', '05:07')
+    """
+    minutes, width = seconds // 60, like.index(":")
+    head = f"{minutes:0{width}}" if like.count(":") == 1 else f"{minutes // 60:0{width}}:{minutes % 60:02}"
+    return f"{head}:{seconds % 60:02}"
 
 
 def _has_decimal_comma(cell: str | None, number: Any) -> bool:

@@ -40,6 +40,7 @@ def gathered(findings: Findings, places: Integers, ranking: Sequence[Metric]) ->
         every.with_columns(place=places[every["series"].to_numpy()])
         .lazy()
         .with_columns(
+            is_total=pl.col("series") < series.totals,
             rank=pl.col("metric").replace_strict(order, return_dtype=pl.Int32),
             is_lasting=pl.col("kind").str.starts_with("shift")
             | pl.col("ongoing")
@@ -71,8 +72,12 @@ def gathered(findings: Findings, places: Integers, ranking: Sequence[Metric]) ->
 
 
 def _alike() -> pl.Expr:
-    """Within a story, the incidents that add up with the first: those of its metric and direction."""
-    return (pl.col("metric") == pl.first("metric")) & (_IS_UP.first() == _IS_UP) & pl.col("is_kept")
+    """Within a story, the incidents that add up with the first: those of its metric and direction.
+
+    A total holds its segments, so it is never added to them.
+    """
+    is_same = (pl.col("metric") == pl.first("metric")) & (pl.col("is_total") == pl.first("is_total"))
+    return is_same & (_IS_UP.first() == _IS_UP) & pl.col("is_kept")
 
 
 def _chained(found: pl.LazyFrame, keys: list[str], reach: pl.Expr) -> pl.LazyFrame:

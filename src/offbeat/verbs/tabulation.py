@@ -39,7 +39,7 @@ def incident_rows(model: FittedModel, calendar: Calendar, *more: pl.Series) -> p
         row=timeline.rows[found.series, found.start],
         is_holiday=events >= calendar.own,
     )
-    judged = model.incident[block.judge]
+    judged = model.incident[block.judge | (block.asked & block.absent)]
     return rows.filter(
         np.bincount(judged[judged >= 0], minlength=rows.height) + block.judge[found.series, found.start] > 0
     )

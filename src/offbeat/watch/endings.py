@@ -77,7 +77,7 @@ class Tracker:
         An outage is no level, unless its traffic has moved elsewhere or the user has accepted it.
         """
         periods = round((alert.followed - alert.first) / self._periods.length) + 1
-        if not off or periods < off[0].settling or any(track.has_lasted and track.is_returning for track in off):
+        if not off or periods < off[0].settling or any(track.has_lasted and track.is_moving for track in off):
             return False
         is_out = any(not t.has_lasted or t.is_out or (t.member.kind == "missing" and is_current) for t in off)
         if is_out and not (alert.accepted or alert.story.get("kind") == "move"):

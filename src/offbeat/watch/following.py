@@ -40,8 +40,7 @@ def followed(
     name: str, dataset: Dataset, options: CheckOptions, memory: Memory, notes: list[str]
 ) -> list[tuple[Status, Alert]]:
     """Bring a source's memory up to date, and give the alerts that are open or have news. `name` sets keys apart."""
-    if dataset.time is None and (dataset.labels or options.time is False):
-        raise InputError("A monitor follows values over time, and these rows are a list. Name the dates with `time=`.")
+    _refuse_emptied(dataset, options, memory)
     run = run_of_check(in_periods(dataset, options), options)
     periods = arrivals.periods_of(run)
     if not len(periods.stops):
@@ -64,6 +63,19 @@ def followed(
     oldest = periods.starts[periods.recent][0]
     memory.alerts = [alert for alert in memory.alerts if alert.ending is None or alert.followed >= oldest]
     return listed
+
+
+def _refuse_emptied(dataset: Dataset, options: CheckOptions, memory: Memory) -> None:
+    """A broken join may empty a whole column. No check can tell, since the history has gone too."""
+    columns = (metric.name for metric in dataset.metrics if metric.name in dataset.frame.columns)
+    filled = {name: np.mean(np.abs(dataset.numbers(name)) > 0) for name in columns}
+    for name in memory.metrics:
+        if not filled.get(name) and (name in filled or not options.value):
+            raise InputError(
+                f"Column {name!r} had values in the last run, and now has none in any row. "
+                "Mend the data, or name the metrics that are left with `value=`."
+            )
+    memory.metrics = [name for name, share in filled.items() if share > 1 / 2]
 
 
 def key_of(*identity: object) -> str:

@@ -72,6 +72,8 @@ class Memory:
     """After each arrival of data, how old the newest period was seen to get. The last is still growing."""
     alerts: list[Alert] = field(default_factory=list)
     """The open ones, and closed ones for as long as their periods may be judged again."""
+    metrics: list[str] = field(default_factory=list)
+    """Those that had a value other than zero in most rows."""
 
 
 @dataclass

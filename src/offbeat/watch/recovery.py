@@ -29,7 +29,7 @@ EVIDENCE = 2.0
 UNKNOWN_DEVIATION = 0.15
 """The noise that is assumed, as a share of the level, where the time before the alert is too short to fit."""
 STILL_MOVING, MOVING_DEVIATIONS = 0.2, 0.75
-"""A series has not settled while its gap shrinks by this share, and so many deviations, from one week to the next."""
+"""A series has not settled while its gap moves by this share, and so many deviations, from one week to the next."""
 WORSE_DEVIATIONS = 3.0
 """A period is worse than an incident's earlier ones, or than normal, if it lies so many deviations beyond them."""
 RELAPSE_SHARE = 0.7
@@ -107,12 +107,14 @@ class Track:
         return bool(is_sure and abs(self.actual[-1]) <= NEARLY_NOTHING * abs(self.expected[-1]))
 
     @property
-    def is_returning(self) -> bool:
-        """Whether it is still on its way back."""
+    def is_moving(self) -> bool:
+        """Whether it is still on its way back, or still getting worse."""
         half = self.settling // 2
         gaps = self.gap[self.counts]
         before, now = np.median(gaps[-2 * half : -half]), np.median(gaps[-half:])
-        return bool(before - now > max(STILL_MOVING * before, MOVING_DEVIATIONS * np.median(self.deviation[-half:])))
+        noise = MOVING_DEVIATIONS * np.median(self.deviation[-half:])
+        is_sinking = now - before > max(STILL_MOVING * min(before, HALVING), noise) and not self.is_out
+        return bool(is_sinking or before - now > max(STILL_MOVING * before, noise))
 
     def worsening(self, earliest: int) -> int | None:
         """The first position from `earliest` on that is so much worse than those before it as to be another event."""

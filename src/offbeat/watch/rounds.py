@@ -121,7 +121,8 @@ def _morning(
     for source in [source for source in memories if source not in datasets and source not in errors]:
         del memories[source]
         if source:
-            text = "It is no longer a source of its own, and is not watched any more"
+            rest = "only one table is left, which starts afresh" if "" in datasets else "it is not watched any more"
+            text = f"It is no longer a source of its own: {rest}"
             story = dict.fromkeys(STORIES) | {"kind": "missing", "ongoing": False, "severity": "major", "text": text}
             alert = Alert(key_of(monitor.name, source), [], 0, 0, 0, 0, story | {"keys": {}, "zone": None}, "recovered")
             listed.append(Listed(monitor.name, source, "new", alert, morning))
