@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
@@ -17,8 +18,8 @@ from benchmarks.tables import pages
 
 CORES = 2
 FILE_SERIES = 30_000
-PARENT, CPU_TICKS = 1, slice(11, 15)
-"""Fields of /proc/PID/stat after the name. The ticks are the process's own and those of children that have ended."""
+PARENT, CPU_TICKS = 1, slice(11, 13)
+"""Fields of /proc/PID/stat, counted from after the name."""
 HEADER = [
     "job",
     "rows",
@@ -65,24 +66,35 @@ def cluster(folder, **settings):
             shutil.rmtree(logs, ignore_errors=True)
 
 
-def processor_seconds():
-    """What this process and all below it have used, the JVMs and their Python workers among them. It needs Linux."""
-    stats = {}
+def ticks_below():
+    """The CPU time of each process below this one: the JVMs and their Python workers. It needs Linux."""
+    stats, family = {}, [str(os.getpid())]
     for path in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
             stats[path.parent.name] = path.read_text().rpartition(")")[2].split()
-
-    def used(process):
-        return sum(map(int, stats[process][CPU_TICKS])) + sum(used(p) for p in stats if stats[p][PARENT] == process)
-
-    return used(str(os.getpid())) / os.sysconf("SC_CLK_TCK") if stats else float("nan")
+    for parent in family:
+        family += [process for process in stats if stats[process][PARENT] == parent]
+    return {process: sum(map(int, stats[process][CPU_TICKS])) for process in family[1:]}
 
 
 def timed(run):
-    """The seconds that a job takes on the clock and on the processors, and its answer."""
-    start, used = time.perf_counter(), processor_seconds()
+    """The seconds that a job takes on the clock and on the CPUs, and its answer."""
+    start, used = time.perf_counter(), time.process_time()
     answer = run()
-    return time.perf_counter() - start, processor_seconds() - used, answer
+    return time.perf_counter() - start, time.process_time() - used, answer
+
+
+def timed_with_cluster(run):
+    """The same with the processes below. They are looked at every second, since a worker may end before the job."""
+    before, after = ticks_below(), {}
+    with ThreadPoolExecutor(1) as pool:
+        job, is_done = pool.submit(timed, run), False
+        while not is_done:
+            is_done = bool(wait([job], timeout=1).done)
+            after |= ticks_below()
+    taken, used, answer = job.result()
+    ticks = sum(count - before.get(process, 0) for process, count in after.items())
+    return taken, used + ticks / os.sysconf("SC_CLK_TCK") if after else float("nan"), answer
 
 
 def measured(session, path, verb, tables):
@@ -98,7 +110,7 @@ def measured(session, path, verb, tables):
         result = getattr(offbeat, verb)(pl.read_parquet(path), by="page", threads=CORES)
         return [getattr(result, name).height for name in tables]
 
-    (taken, used, result), (taken_here, used_here, heights) = timed(on_spark), timed(here)
+    (taken, used, result), (taken_here, used_here, heights) = timed_with_cluster(on_spark), timed(here)
     if getattr(result, tables[0]).count() != heights[0]:
         raise AssertionError(f"Spark's {tables[0]} are not the local ones.")
     result.unpersist()

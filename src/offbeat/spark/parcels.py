@@ -10,21 +10,23 @@ import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext
 
+from offbeat import parallel
 from offbeat.data.groups import Integers
 
 BUCKET = "_offbeat_bucket"
 """The name is one that the user's own columns, which travel beside it, will not have."""
 PARCEL = pa.schema(
-    {BUCKET: pa.int64(), "partition": pa.int32(), "load": pa.int32(), "height": pa.int64(), "rows": pa.binary()}
+    {BUCKET: pa.int32(), "partition": pa.int32(), "load": pa.int32(), "height": pa.int64(), "rows": pa.binary()}
 )
 """A partition of the table is cut into loads, and a load of `height` rows into one parcel for every bucket."""
-LOAD_BYTES = 64 << 20
+LOAD_BYTES = 32 << 20
 _COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 _ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 
 
 def packed(buckets: int, task: TaskContext, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """The parcels of one partition, whose last column is the bucket. That becomes the row's place in its load."""
+    parallel.keep_freed_memory()
     for number, load in enumerate(_loads(batches)):
         bucket = load[BUCKET].to_numpy().astype(np.min_scalar_type(buckets))
         order, counts = np.argsort(bucket, kind="stable"), np.bincount(bucket, minlength=buckets)
@@ -34,7 +36,7 @@ def packed(buckets: int, task: TaskContext, batches: Iterable[pa.RecordBatch]) -
             _as_bytes(rows.slice(stop - count, count)) for stop, count in zip(counts.cumsum(), counts, strict=True)
         ]
         labels = ([label] * buckets for label in (task.partitionId(), number, len(load)))
-        yield pa.record_batch([np.arange(buckets), *labels, parcels], schema=PARCEL)
+        yield pa.record_batch([np.arange(buckets, dtype=np.int32), *labels, parcels], schema=PARCEL)
 
 
 def opened(parcels: pa.Table) -> tuple[pa.Table, Integers]:

@@ -12,7 +12,7 @@ from uuid import uuid4
 import numpy as np
 import polars as pl
 from pyspark import TaskContext, cloudpickle
-from pyspark.sql import Column, DataFrame, SparkSession, types
+from pyspark.sql import Column, DataFrame, GroupedData, SparkSession, types
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -25,8 +25,8 @@ from offbeat.spark.parcels import BUCKET, PARCEL, packed
 from offbeat.spark.sampling import Load, Roles, from_spark, known_zone, part, settle
 
 SAMPLE_ROWS = 5_000
-BUCKET_ROWS = 1_000_000
-"""Enough to drown the cost of starting a task, and a few hundred megabytes in a Python worker."""
+BUCKET_CELLS = 6_000_000
+"""Rows times columns. Enough to drown the cost of starting a task, and well under a gigabyte in a Python worker."""
 
 _BATCH_BYTES, _NO_LIMIT = "spark.sql.execution.arrow.maxBytesPerBatch", 2**31 - 1
 _TIMES = (types.DateType, types.TimestampType, types.TimestampNTZType)
@@ -47,16 +47,21 @@ class Source:
         """Run `work` on each bucket, with its share of `incidents` if given. `unpacked` takes the answer apart."""
         names = self.roles.sample.columns
         keys = [self.columns.columns[names.index(name)] for name in self.roles.keys]
-        rows = self.columns.withColumn(BUCKET, sql.pmod(sql.xxhash64(*keys), self.buckets))
+        rows = self.columns.withColumn(BUCKET, sql.pmod(sql.xxhash64(*keys), self.buckets).cast("int"))
         parcels = rows.mapInArrow(_on_executor(partial(packed, self.buckets)), from_arrow_schema(PARCEL))
-        # With a set number of partitions, Spark does not merge tasks that are small in bytes but long in work.
-        groups = parcels.repartition(self.buckets, BUCKET).groupBy(BUCKET)
+        groups = self._dealt(parcels)
         layout = self._layout(work(self.example))
         run = _on_executor(Job(self.roles, work, layout.toArrow().schema))
         if incidents is None:
             return groups.applyInArrow(lambda parcels: run(parcels), layout.schema)
-        both = groups.cogroup(incidents.repartition(self.buckets, BUCKET).groupBy(BUCKET))
+        both = groups.cogroup(self._dealt(incidents))
         return both.applyInArrow(lambda parcels, incidents: run(parcels, incidents), layout.schema)
+
+    def _dealt(self, rows: DataFrame) -> GroupedData:
+        """With a set number of partitions, Spark does not merge tasks that are small in bytes but long in work."""
+        if not hasattr(DataFrame, "repartitionById"):  # Before PySpark 4.1, some tasks get two buckets and some none.
+            return rows.repartition(self.buckets, BUCKET).groupBy(BUCKET)
+        return rows.repartitionById(self.buckets, BUCKET).groupBy(BUCKET)
 
     def _layout(self, examples: Tables) -> DataFrame:
         """An empty DataFrame with the columns of `Job.layout`."""
@@ -68,7 +73,7 @@ class Source:
             sql.lit(None).cast(from_arrow_schema(example.to_arrow().schema, prefer_timestamp_ntz=True)).alias(name)
             for name, example in examples.items()
         ]
-        return self.columns.sparkSession.range(0).select(*structs, sql.lit(None).cast("long").alias(BUCKET))
+        return self.columns.sparkSession.range(0).select(*structs, sql.lit(None).cast("int").alias(BUCKET))
 
     def spanning(self, until: date | None) -> Dataset:
         """Two rows that hold the first and the last time of the whole table up to `until`, strays aside."""
@@ -115,7 +120,7 @@ def source(data: Any, by: Any, load: Load, buckets: int | None) -> Source:
             raise InputError(f"Column {name!r} is of type {kinds[name].simpleString()}. Cast it to text or a number.")
     needed = [names.index(name) for name in roles.sample.columns]
     columns = usable.toDF(*plain.columns).select(*(plain.columns[i] for i in needed))
-    return Source(columns, roles, height, buckets or -(-height // BUCKET_ROWS), part(roles.table, [0]))
+    return Source(columns, roles, height, buckets or -(-height * len(needed) // BUCKET_CELLS), part(roles.table, [0]))
 
 
 @contextmanager

@@ -48,7 +48,7 @@ class SparkOptions(Options, _OnCluster):
 def compare(data: DataFrame, options: SparkCompareOptions) -> Comparison:
     """`offbeat.compare` for each series of `by` in a Spark DataFrame, with Spark DataFrames as its tables.
 
-    The series are shared out over `buckets` tasks, by default one for every 500,000 rows. Missing values are skipped,
+    The series are shared out over `buckets` tasks, by default one for six million cells. Missing values are skipped,
     and a series that cannot be judged goes to `.skipped` and the notes. The short tables stay cached on the cluster
     until `.unpersist()`. For example::
 
@@ -72,7 +72,7 @@ def _compared(
 def scan(data: DataFrame, options: SparkOptions) -> Scan:
     """`offbeat.scan` for each series of `by` in a Spark DataFrame, with Spark DataFrames as its tables.
 
-    The series are shared out over `buckets` tasks, by default one for every 500,000 rows. An absent row is missing
+    The series are shared out over `buckets` tasks, by default one for six million cells. An absent row is missing
     data, and a series that cannot be judged goes to `.skipped` and the notes. The incidents stay cached on the
     cluster until `.unpersist()`. For example::
 
