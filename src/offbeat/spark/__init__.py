@@ -1,7 +1,8 @@
 """`compare` and `scan` for Spark DataFrames.
 
-`sampling` settles the columns on the driver, `source` spreads whole series over the cluster in buckets, and `buckets`
-runs the local code on each. `verbs` says what to run, and `results` holds it all.
+`sampling` settles the columns on the driver, and `source` spreads whole series over the cluster in buckets. The rows
+travel in `parcels`, and `buckets` runs the local code on them. `verbs` and `scanning` say what to run, and `results`
+holds it all.
 """
 
 try:

@@ -1,4 +1,4 @@
-"""The user's DataFrame on the driver: sampled, numbered and spread over the cluster in buckets of whole series."""
+"""The user's DataFrame on the driver: sampled, and spread over the cluster in buckets of whole series."""
 
 import os
 from collections.abc import Callable, Iterator
