@@ -16,7 +16,7 @@ from offbeat.notes import condensed
 from offbeat.reading.sources import is_url
 from offbeat.report.terminal import plain
 from offbeat.verbs.loading import reading
-from offbeat.verbs.options import CleanOptions, ReadOptions, WatchOptions
+from offbeat.verbs.options import CleanOptions, Options, ReadOptions, WatchOptions
 
 _STATUSES = {True: 0, False: INCIDENT, None: FAILED}
 """By a result's `passed`."""
@@ -32,7 +32,11 @@ def run(options: argparse.Namespace) -> int:
             found = reading(source, ReadOptions(**keywords))
             tables, notes = {"rows": found.table}, found.notes
         else:
-            result = getattr(offbeat, "scan" if verb == "clean" else verb)(source, **keywords)
+            if verb == "scan" and keywords["by"] and not given.get("all"):
+                from offbeat.verbs.passes import scan_in_passes
+
+                result = scan_in_passes(source, Options(**keywords))
+            result = result or getattr(offbeat, "scan" if verb == "clean" else verb)(source, **keywords)
             if verb == "clean":
                 tables = {"rows": result._cleaned(CleanOptions(**more[0]), as_written=form_of(options) == "csv")}
             elif given.get("all"):

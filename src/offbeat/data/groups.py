@@ -126,7 +126,13 @@ def _taking_turns(keys: pl.DataFrame) -> _Layout | None:
 
 
 def _scattered(keys: pl.DataFrame) -> _Layout:
-    found = keys.lazy().with_row_index().group_by(keys.columns).agg("index").collect(engine="in-memory")["index"]
+    found = (
+        keys.lazy()
+        .with_row_index()
+        .group_by(keys.columns, maintain_order=True)
+        .agg("index")
+        .collect(engine="in-memory")["index"]
+    )
     sizes = found.list.len().to_numpy().astype(np.int64)
     return np.cumsum(sizes) - sizes, sizes, 1, found.explode().to_numpy()
 

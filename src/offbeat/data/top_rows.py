@@ -1,5 +1,7 @@
 """Recognise an export of each period's top rows, and find its cut-offs."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from offbeat.data.cutoffs import Cutoffs
@@ -19,21 +21,28 @@ _CLEAR, _FAR = (1.5, 2), (3, 10)
 
 def with_cutoffs(table: Dataset) -> Dataset:
     """The table with its cut-offs, if its periods have the same number of rows though their labels come and go."""
-    keys: tuple[str, ...] = table.by + table.segments
-    if not (keys and table.time) or table.is_events or np.ptp(table.leaves.sizes) == 0:
-        return table
-    keys, rows = (*keys, *table.unused_text), table.some_periods
-    sample = pick(table.frame, [table.time, *keys])[rows]
-    periods, leaves = numbered_rows(pick(sample, [table.time])), numbered_rows(pick(sample, keys))
-    for key in (*([key] for key in keys if len(keys) > 1), []):
-        lists = numbered_rows(pick(sample, key)) if key else np.zeros(len(rows), int)
-        if _full(lists, periods, leaves) is not None and (found := _cutoffs(table, keys, key)):
+    for keys, key in ranked_lists(table):
+        if found := _cutoffs(table, keys, key):
             note = (
                 f"Each period lists only its top rows by {found.ranked!r}. An absent row counts as the last one "
                 "listed, which is the most that it can be, and series that stay near that cut-off are not judged."
             )
             return table.but(cutoffs=found).noting(note)
     return table
+
+
+def ranked_lists(table: Dataset) -> Iterator[tuple[tuple[str, ...], list[str]]]:
+    """The ways in which a few periods look like lists of top rows, each as the arguments of `_cutoffs`."""
+    keys: tuple[str, ...] = table.by + table.segments
+    if not (keys and table.time) or table.is_events or np.ptp(table.leaves.sizes) == 0:
+        return
+    keys, rows = (*keys, *table.unused_text), table.some_periods
+    sample = pick(table.frame, [table.time, *keys])[rows]
+    periods, leaves = numbered_rows(pick(sample, [table.time])), numbered_rows(pick(sample, keys))
+    for key in (*([key] for key in keys if len(keys) > 1), []):
+        lists = numbered_rows(pick(sample, key)) if key else np.zeros(len(rows), int)
+        if _full(lists, periods, leaves) is not None:
+            yield keys, key
 
 
 def _full(lists: Integers, periods: Integers, leaves: Integers) -> Mask | None:

@@ -34,6 +34,8 @@ class Hints:
     table: str | None = None
     encoding: str | None = None
     sql: str | None = None
+    part: tuple[int, int] | None = None
+    """Which of how many parts of a Parquet file to read. Rows with the same `labels` are in the same part."""
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

@@ -38,6 +38,7 @@ class Keywords(TypedDict, total=False):
     encoding: str | None
     today: date | None
     compact: bool
+    part: tuple[int, int] | None
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,9 @@ def reading(data: Any, options: ReadOptions) -> Reading:
     return type_frame(to_polars(data), value=options.value, **_on_cells(options))
 
 
-def judged_apart(data: Any, options: TableOptions, judge: Callable[[Dataset], Found]) -> tuple[list[Found], Sources]:
+def judged_apart(
+    data: Any, options: TableOptions, judge: Callable[[Dataset], Found], part: tuple[int, int] | None = None
+) -> tuple[list[Found], Sources]:
     """What `judge` finds in each separate table of the data. One that it refuses does not cost the user the others."""
     data, groups = ungrouped(data)
     roles = _roles(options, groups)
@@ -48,7 +50,7 @@ def judged_apart(data: Any, options: TableOptions, judge: Callable[[Dataset], Fo
         is_table = given.width > 1 or not isinstance(data, list | tuple)
         pandas, is_column = data.copy(deep=False) if is_pandas(data) else None, isinstance(data, pl.Series)
         return [judge(dataset.but(given=given if is_table else None, pandas=pandas, is_column=is_column))], Sources()
-    name, readings, refused, notes = read_apart(data, compact=True, **hints, **_on_files(options))
+    name, readings, refused, notes = read_apart(data, compact=True, part=part, **hints, **_on_files(options))
     found: list[Found] = []
     while readings:  # The text of each file is let go before the file is judged.
         own = readings[0].name
@@ -64,9 +66,9 @@ def judged_apart(data: Any, options: TableOptions, judge: Callable[[Dataset], Fo
     return found, Sources(name, refused, tuple(notes), is_several=len(found) + len(refused) > 1)
 
 
-def load(data: Any, options: TableOptions) -> Dataset:
-    """Read data that has to be one table, and settle the role of each column."""
-    datasets, sources = judged_apart(data, options, lambda dataset: dataset)
+def load(data: Any, options: TableOptions, part: tuple[int, int] | None = None) -> Dataset:
+    """Read data that has to be one table, or a `part` of it as in `Hints`, and settle the role of each column."""
+    datasets, sources = judged_apart(data, options, lambda dataset: dataset, part)
     if sources.is_several:
         names = listing([*(dataset.name for dataset in datasets), *sources.refused], 6)
         raise InputError(f"The files are separate sources ({names}), and this takes one at a time. Name one of them.")
