@@ -102,7 +102,12 @@ def timelines(table: Dataset, series: Integers, until: int | None = None) -> Ite
     # When clocks go back, the wall shows times that it has shown already.
     fresh = real.copy()
     fresh[:, 1:] &= ticks[:, 1:] > np.maximum.accumulate(ticks, axis=1)[:, :-1]
-    steps, origins, cells = _place(ticks, fresh, clock.is_dated, step)
+    # The series of a table mostly have the same times, and then one is placed for all.
+    placed = slice(1 if (ticks == ticks[0]).all() and real.all() else None)
+    steps, origins, cells = (
+        np.broadcast_to(found, (len(rows), *found.shape[1:]))
+        for found in _place(ticks[placed], fresh[placed], clock.is_dated, step)
+    )
     lengths = np.where(real, cells, 0).max(axis=1) + 1
     _refuse_vast(table, series, ticks, lengths, sizes)
     behind = np.zeros_like(lengths) if until is None else _behind(steps, ticks[np.arange(len(sizes)), sizes - 1], until)
@@ -112,10 +117,10 @@ def timelines(table: Dataset, series: Integers, until: int | None = None) -> Ite
     lengths += np.maximum(behind, 0) * is_current
     widths = rounded_up(lengths)
     for lines in batches(widths, steps):
-        laid = np.full((len(lines), widths[lines[0]]), -1)
-        line, place = np.nonzero(fresh[lines])
-        laid[line, cells[lines[line], place]] = rows[lines[line], place]
-        line, place = np.nonzero((real & ~fresh)[lines])
+        laid, taken = np.full((len(lines), widths[lines[0]]), -1), fresh[lines]
+        places = cells[lines] + np.arange(0, laid.size, laid.shape[1])[:, None]
+        laid.ravel()[places[taken]] = rows[lines][taken]
+        line, place = np.divmod(np.flatnonzero(real[lines] & ~taken), rows.shape[1])
         twins = line, cells[lines[line], place], rows[lines[line], place]
         step_here = Step(int(steps[lines[0]]), clock.is_dated)
         firsts = origins[lines]

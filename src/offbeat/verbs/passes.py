@@ -29,7 +29,7 @@ from offbeat.verbs.options import Options
 from offbeat.verbs.run import Run, known_events
 from offbeat.verbs.scan import Scan
 
-PART_CELLS = 30_000_000
+PART_CELLS = 24_000_000
 MOST_PASSES = 16
 """Each pass goes through the whole file, so past this number the parts grow instead."""
 
@@ -89,7 +89,7 @@ class _Passes:
             )
         run = Run(series, self._calendar, self._options.period, np.full(series.count, self._options.false_alarms))
         rows = part.clock.column.is_in(self._times.implode())
-        sample = replace(part, frame=part.frame.filter(rows), whole=None, kept=None, days=None, written={})
+        sample = replace(part, frame=part.frame.filter(rows).rechunk(), whole=None, kept=None, days=None, written={})
         findings = replace(find(run), run=replace(run, series=SeparateSeries(sample)))
         return findings, replace(part.groups, order=None)
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from offbeat import parallel
-from offbeat.data.groups import Integers
+from offbeat.data.groups import Integers, key_ranks
 from offbeat.data.metrics import Metric
 from offbeat.data.segments import SegmentSeries
 from offbeat.methods.arrays import Floats
@@ -27,7 +27,8 @@ def trends_of(run: Run, metrics: list[Metric]) -> pl.DataFrame:
             rows = pl.concat([found[0].drop("metric"), *_of_metric(run, metric)])
         if isinstance(run.series, SegmentSeries):
             rows = _traced(rows, run.series, metric)
-        found.append(rows.with_columns(metric=pl.lit(metric.name)).sort("impact", "series"))
+        places = key_ranks(run.series.keys[rows["series"]]) if run.dataset.by else rows["series"]
+        found.append(rows.with_columns(metric=pl.lit(metric.name)).sort("impact", pl.Series(places)))
     return pl.concat(found)
 
 
