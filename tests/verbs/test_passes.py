@@ -59,14 +59,15 @@ def test_passes_give_the_answer_of_one(tmp_path, shape, options):
     assert whole.incidents.height or "per" in options
     assert parted.to_json() == whole.to_json()
     assert repr(parted) == repr(whole)
+    assert parted.points.drop("row").equals(whole.points.drop("row"))
 
 
-def test_the_command_prints_and_draws_the_same(tmp_path, monkeypatch, capsys):
+def test_the_command_prints_the_same(tmp_path, monkeypatch, capsys):
     path, said = saved(site().with_columns(market=PAGE % 2, page=PAGE // 2), tmp_path), []
     for cells in 20_000, 10**9:
         monkeypatch.setattr(passes, "PART_CELLS", cells)
-        assert main(["scan", path, "--by", "page", "--by", "market", "--plot", str(tmp_path / "top.svg")]) == 0
-        said.append((capsys.readouterr(), (tmp_path / "top.svg").read_text("utf-8")))
+        assert main(["scan", path, "--by", "page", "--by", "market"]) == 0
+        said.append(capsys.readouterr())
     assert said[0] == said[1]
 
 

@@ -11,9 +11,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from offbeat.data.arrangements import group
 from offbeat.data.clock import HOUR, Clock, Step, may_be_clock_change
 from offbeat.data.frames import bare, pick, spread_rows, to_pandas
-from offbeat.data.groups import Groups, Integers, Slicer, group
+from offbeat.data.groups import Groups, Integers, Slicer
 from offbeat.data.metrics import Metric
 from offbeat.errors import InputError
 
@@ -105,7 +106,7 @@ class Dataset:
     @cached_property
     def groups(self) -> Groups:
         """The series of `by`."""
-        return group(pick(self.frame, self.by), self.frame.height)
+        return group(pick(self.frame, self.by), self.frame.height, self.clock.instants if self.time else None)
 
     @cached_property
     def leaves(self) -> Groups:
@@ -185,7 +186,7 @@ class Dataset:
         sizes = self.groups.sizes[series]
         is_even = sizes.min() == sizes.max()
         rows = self.groups.view(series) or self.groups.rows(series)
-        if self.time is None:
+        if self.time is None or self.groups.is_timed:
             return rows
         instants = _at(self.clock.instants, rows)
         padding = np.zeros((1, sizes[0]), bool) if is_even else np.arange(instants.shape[1]) >= sizes[:, None]

@@ -1,6 +1,6 @@
 """A block of series, with the statistics that several methods need, each worked out once and on first use."""
 
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -32,11 +32,27 @@ class Sample:
 
     @lazy
     def _sums(self) -> Floats:
-        return row_sums(self.values)
+        return self._row_sums(self.values)
+
+    def _row_sums(self, *factors: Floats, start: int = 0) -> Floats:
+        """`row_sums` of the columns from `start` on, without the padding.
+
+        Padding would change the order of additions, and so make a mean's last digit depend on other rows.
+        """
+        if self.lengths is None:
+            return row_sums(*factors)
+        stops = np.maximum(self.lengths - start, 0)
+        return np.concatenate([row_sums(*(f[lines, : stops[lines.start]] for f in factors)) for lines in self._alike])
+
+    @lazy
+    def _alike(self) -> list[slice]:
+        """The stretches of rows that have one length."""
+        assert self.lengths is not None
+        return list(starmap(slice, pairwise([0, *(np.flatnonzero(np.diff(self.lengths)) + 1), len(self.lengths)])))
 
     @lazy
     def _absent(self) -> Flags | None:
-        """The cells that are not finite. Most blocks have none, which their sums show at no extra cost."""
+        """The cells that are not finite. Most blocks have none but padding, which their sums show at no extra cost."""
         return None if np.isfinite(self._sums).all() else ~np.isfinite(self.values)
 
     @lazy
@@ -44,7 +60,7 @@ class Sample:
         """The number of finite values."""
         series, width = self.values.shape
         if self._absent is None:
-            return np.full(series, width)
+            return np.full(series, width) if self.lengths is None else self.lengths
         return width - np.einsum("ij->i", self._absent, dtype=np.intp)
 
     @lazy
@@ -92,21 +108,14 @@ class Sample:
 
     @lazy
     def _moments(self) -> Moments:
-        if self.lengths is not None:
-            # Padding would change the order of additions, and so make a mean's last digit depend on other rows.
-            edges = pairwise([0, *(np.flatnonzero(np.diff(self.lengths)) + 1), len(self.lengths)])
-            parts = [Sample(self.values[first:stop, : self.lengths[first]])._moments for first, stop in edges]
-            return Moments(*map(np.concatenate, zip(*parts, strict=True)))
         filled = self._zero_filled(self.values)
-        sums = self._sums if self._absent is None else row_sums(filled)
-        moments = _two_pass(filled, self._absent, sums, self.n)
+        moments = self._two_pass(filled)
         rows = np.flatnonzero(~((moments.sd > 1e-140) & (moments.sd < 1e140)) & (self.n > 1))
         if len(rows):
             # Dividing by a power of two changes no digit.
-            unit = np.ldexp(0.5, np.frexp(np.abs(filled[rows]).max(axis=1))[1])
-            scaled = filled[rows] / unit[:, None]
-            absent = None if self._absent is None else self._absent[rows]
-            again = _two_pass(scaled, absent, row_sums(scaled), self.n[rows])._replace(unit=unit)
+            unit = np.ldexp(0.5, np.frexp(np.fmax.reduce(np.abs(filled[rows]), axis=1))[1])
+            scaled = Sample(self.values[rows] / unit[:, None], None if self.lengths is None else self.lengths[rows])
+            again = scaled._two_pass(scaled._zero_filled(scaled.values))._replace(unit=unit)
             for column, better in zip(moments, again, strict=True):
                 column[rows] = better
         return moments
@@ -142,23 +151,24 @@ class Sample:
     def skew(self) -> Floats:
         """The third standardised moment, with no correction for small samples."""
         z = self._zero_filled(self.z)
-        return row_sums(z, z, z) * np.sqrt(self.n / (self.n - 1.0) ** 3)
+        return self._row_sums(z, z, z) * np.sqrt(self.n / (self.n - 1.0) ** 3)
 
     def _zero_filled(self, block: Floats) -> Floats:
         return block if self._absent is None else np.where(self._absent, 0.0, block)
 
-
-def _two_pass(filled: Floats, absent: Flags | None, sums: Floats, n: Integers) -> Moments:
-    """The corrected two-pass algorithm (Chan, Golub and LeVeque, 1983), which gives equal values an sd of exactly 0."""
-    guess, errors, squares = sums / n, np.zeros(len(n)), np.zeros(len(n))
-    for piece in pieces(filled.shape[1]):
-        deviations = filled[:, piece] - guess[:, None]
-        if absent is not None:
-            np.putmask(deviations, absent[:, piece], 0.0)
-        errors += row_sums(deviations)
-        squares += row_sums(deviations, deviations)
-    correction = errors / n
-    sd = np.sqrt(np.maximum(squares - errors * correction, 0) / (n - 1))
-    mean = guess + correction
-    remainder = guess - mean + correction
-    return Moments(np.ones(len(n)), mean, np.where(np.abs(remainder) > 1e-12 * sd, remainder, 0.0), sd)
+    def _two_pass(self, filled: Floats) -> Moments:
+        """The corrected two-pass algorithm (Chan, Golub and LeVeque, 1983). Equal values get an sd of exactly 0."""
+        n, absent = self.n, self._absent
+        sums = self._sums if absent is None else self._row_sums(filled)
+        guess, errors, squares = sums / n, np.zeros(len(n)), np.zeros(len(n))
+        for piece in pieces(filled.shape[1]):
+            deviations = filled[:, piece] - guess[:, None]
+            if absent is not None:
+                np.putmask(deviations, absent[:, piece], 0.0)
+            errors += self._row_sums(deviations, start=piece.start)
+            squares += self._row_sums(deviations, deviations, start=piece.start)
+        correction = errors / n
+        sd = np.sqrt(np.maximum(squares - errors * correction, 0) / (n - 1))
+        mean = guess + correction
+        remainder = guess - mean + correction
+        return Moments(np.ones(len(n)), mean, np.where(np.abs(remainder) > 1e-12 * sd, remainder, 0.0), sd)

@@ -3,20 +3,21 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from inspect import signature
-from operator import setitem
+from operator import call
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from offbeat import parallel
 from offbeat.data.calendar import Calendar, Labels
 from offbeat.data.clock import DAY, HOUR
 from offbeat.data.dataset import Dataset, Floats, result_names
 from offbeat.data.events import calendar
-from offbeat.data.groups import Integers
+from offbeat.data.groups import BATCH_CELLS, Integers
 from offbeat.errors import InputError
 from offbeat.methods import METHODS, Sample, assumptions, grubbs_statistic, tukey
 from offbeat.reading import listing
@@ -85,12 +86,13 @@ class Compared:
         self._threads, height = parallel.thread_count(), table.frame.height
         # The threads fill these in, each its own rows.
         self._z = {metric.name: np.empty(height) for metric in table.metrics}
-        self._flags = {metric: {name: np.empty(height, bool) for name in methods} for metric in self._z}
+        self._flags = {metric: {name: np.zeros(height, bool) for name in methods} for metric in self._z}
         sizes = {name: height if name in MOVING else len(table.groups.sizes) for name in methods}
         self._limits = {metric: {name: np.empty((2, size)) for name, size in sizes.items()} for metric in self._z}
         table.prepare()
-        remarks = [remark for some in parallel.run(self._judge, table.groups.batches()) for remark in some]
-        self.remarks = remarks + _doubts(table)
+        tasks = [*(partial(self._judge, batch) for batch in table.groups.batches()), partial(_doubts, table)]
+        with parallel.using(None if height > BATCH_CELLS else 1):
+            self.remarks = [remark for some in parallel.run(call, tasks) for remark in some]
         names = result_names(table.by + table.labels, _OURS)
         self._keys, self._labels = names[: len(table.by)], names[len(table.by) :]
 
@@ -99,13 +101,21 @@ class Compared:
         table, sizes = self.table, self.table.groups.sizes[series]
         rows = table.in_time_order(series)
         blocks = {metric: table.numbers(metric, rows) for metric in self._z}
-        if sizes.min() == sizes.max():
-            samples = {metric: Sample(block) for metric, block in blocks.items()}
-            return samples, lambda to, block: np.copyto(rows(to), block) if callable(rows) else setitem(to, rows, block)
-        real = np.arange(sizes.max()) < sizes[:, None]
-        lengths, places = sizes.astype(np.intp), np.asarray(rows)[real]
-        samples = {metric: Sample(np.where(real, block, np.nan), lengths) for metric, block in blocks.items()}
-        return samples, lambda to, block: setitem(to, places, block[real])
+        if callable(rows):
+            return {m: Sample(block) for m, block in blocks.items()}, lambda to, block: np.copyto(rows(to), block)
+        shortest, lasts = sizes.min(), (np.arange(len(sizes)), sizes - 1)
+        for block in blocks.values():
+            block[:, shortest:][np.arange(shortest, sizes.max()) >= sizes[:, None]] = np.nan
+
+        def store(to: NDArray[Any], block: NDArray[Any]) -> None:
+            if block.dtype == bool:  # Flags are few.
+                to[rows.take(np.flatnonzero(block))] = True
+            else:
+                to[rows] = block
+                to[rows[lasts]] = block[lasts]  # Padding repeats a line's last row, and has just overwritten it.
+
+        lengths = sizes.astype(np.intp) if shortest < sizes.max() else None
+        return {metric: Sample(block, lengths) for metric, block in blocks.items()}, store
 
     def _judge(self, series: Integers) -> list[Remark]:
         (samples, store), remarks = self._samples(series), []
