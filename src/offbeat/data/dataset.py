@@ -200,10 +200,10 @@ class Dataset:
             self._refuse_repeats(series, rows, repeats)
         return rows
 
-    def lines(self, series: Integers) -> Integers:
-        """The same, always as a line of rows for each series."""
+    def lines(self, series: Integers, most: int | None = None) -> Integers:
+        """The same, always as a line of rows for each series, and with no more than the first `most`."""
         rows = self.in_time_order(series)
-        return self.groups.rows(series) if callable(rows) else rows
+        return self.groups.rows(series, most) if callable(rows) else rows[:, :most]
 
     def _refuse_repeats(self, series: Integers, rows: Integers, repeats: NDArray[np.bool_]) -> None:
         line, place = np.nonzero(repeats)
@@ -268,6 +268,8 @@ class Unpaired:
 
 
 def _at(array: NDArray[Any], rows: Any) -> NDArray[Any]:
+    if isinstance(rows, np.ndarray) and rows.dtype != bool:
+        return array.take(rows)  # A quarter faster than indexing.
     return rows(array) if callable(rows) else array[rows]
 
 

@@ -29,10 +29,10 @@ class Groups:
     is_timed: bool = False
     """Whether each series' rows are known to be in time order, with no time twice."""
 
-    def rows(self, series: Integers) -> Integers:
+    def rows(self, series: Integers, most: int | None = None) -> Integers:
         """One line of row numbers for each series. A short line repeats its last row to fill the width."""
         sizes, starts = self.sizes[series, None], self.starts[series, None]
-        rows = starts + np.arange(0, sizes.max() * self.stride, self.stride)
+        rows = starts + np.arange(0, min(sizes.max(), most or sizes.max()) * self.stride, self.stride)
         ends = rows[:, sizes.min() :]
         np.minimum(ends, starts + (sizes - 1) * self.stride, out=ends)
         return rows if self.order is None else self.order.take(rows).astype(np.intp)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from offbeat.data import bulk_export
@@ -173,4 +174,4 @@ def _checked(table: Dataset, names: Sequence[str], roles: Roles) -> Dataset:
 
 
 def _is_blank(column: pl.Series) -> bool:
-    return all(part.cast(pl.Float64).fill_nan(None).null_count() == len(part) for part in (column.head(9), column))
+    return all(np.isnan(part.cast(pl.Float64).to_numpy()).all() for part in (column.head(9), column))

@@ -99,7 +99,7 @@ def _running_totals(table: Dataset, treat: Mapping[str, str]) -> list[str]:
     leaves = table.leaves
     longest = np.flatnonzero(leaves.sizes >= np.median(leaves.sizes))
     chosen = longest[spread_rows(len(longest), _SAMPLED_SERIES)]
-    lines = leaves.rows(chosen)[:, :_SAMPLED_ROWS]
+    lines = leaves.rows(chosen, _SAMPLED_ROWS)
     series, place = np.nonzero(np.arange(lines.shape[1]) < leaves.sizes[chosen, None])
     rows = lines[series, place]
     for name in doubtful:

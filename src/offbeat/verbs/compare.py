@@ -83,16 +83,17 @@ class Compared:
 
     def __init__(self, table: Dataset, methods: Methods, namer: EventNamer | None = None) -> None:
         self.table, self._methods, self._namer = table, methods, namer
-        self._threads, height = parallel.thread_count(), table.frame.height
+        height = table.frame.height
+        self._threads = parallel.thread_count() if height > BATCH_CELLS else 1
         # The threads fill these in, each its own rows.
         self._z = {metric.name: np.empty(height) for metric in table.metrics}
         self._flags = {metric: {name: np.zeros(height, bool) for name in methods} for metric in self._z}
         sizes = {name: height if name in MOVING else len(table.groups.sizes) for name in methods}
         self._limits = {metric: {name: np.empty((2, size)) for name, size in sizes.items()} for metric in self._z}
         table.prepare()
-        tasks = [*(partial(self._judge, batch) for batch in table.groups.batches()), partial(_doubts, table)]
-        with parallel.using(None if height > BATCH_CELLS else 1):
-            self.remarks = [remark for some in parallel.run(call, tasks) for remark in some]
+        with parallel.using(self._threads):
+            remarks = [remark for some in parallel.run(self._judge, table.groups.batches()) for remark in some]
+        self.remarks = remarks + _doubts(table)
         names = result_names(table.by + table.labels, _OURS)
         self._keys, self._labels = names[: len(table.by)], names[len(table.by) :]
 
@@ -118,19 +119,23 @@ class Compared:
         return {metric: Sample(block, lengths) for metric, block in blocks.items()}, store
 
     def _judge(self, series: Integers) -> list[Remark]:
-        (samples, store), remarks = self._samples(series), []
-        for metric, sample in samples.items():
-            for name, options in self._methods.items():
-                verdict = METHODS[name](sample, **options)
-                store(self._flags[metric][name], verdict.flagged)
-                for kept, limit in zip(self._limits[metric][name], (verdict.lower, verdict.upper), strict=True):
-                    if name in MOVING:
-                        store(kept, limit)
-                    else:
-                        kept[series] = limit[:, 0]
-                remarks += [Remark(text, metric, series[failed]) for text, failed in verdict.doubts.items()]
-            store(self._z[metric], sample.z)
-        return remarks
+        samples, store = self._samples(series)
+
+        def by(metric: str, name: str) -> list[Remark]:
+            verdict = METHODS[name](samples[metric], **self._methods[name])
+            store(self._flags[metric][name], verdict.flagged)
+            for kept, limit in zip(self._limits[metric][name], (verdict.lower, verdict.upper), strict=True):
+                if name in MOVING:
+                    store(kept, limit)
+                else:
+                    kept[series] = limit[:, 0]
+            if name == next(iter(self._methods)):
+                store(self._z[metric], samples[metric].z)
+            return [Remark(text, metric, series[failed]) for text, failed in verdict.doubts.items()]
+
+        # If this is the only batch, as one long series is, then the methods share out the threads.
+        tasks = [partial(by, metric, name) for metric in samples for name in self._methods]
+        return [remark for some in parallel.run(call, tasks) for remark in some]
 
     def _summarise(self, series: Integers) -> list[Floats]:
         """For each metric, the figures of `SUMMARY` in lines."""
@@ -299,7 +304,7 @@ def _doubts(dataset: Dataset) -> list[Remark]:
     sample = sample[sizes[sample] >= assumptions.FEWEST_VALUES]
     remarks, among = [], len(sample) * (len(sizes) > SAMPLED_SERIES)
     for series in dataset.groups.batches(sample):
-        rows, seasons = dataset.lines(series)[:, :SAMPLED_VALUES], None
+        rows, seasons = dataset.lines(series, SAMPLED_VALUES), None
         if dataset.time is not None:
             ticks = clock.ticks(rows)
             seasons = {assumptions.WEEKLY: (ticks // DAY if clock.is_dated else ticks) % 7}
