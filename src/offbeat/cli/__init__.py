@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib.util import LazyLoader, find_spec, module_from_spec
 from pathlib import Path
 from typing import TextIO
 
@@ -19,7 +20,7 @@ INCIDENT, FAILED, INTERRUPTED = 1, 2, 130
 
 def program() -> int:
     """`main` as a process of its own. Searching the imports for garbage would take a fifth of a short run."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     _pin_status(FAILED)
     status = main()
     _pin_status(status)
@@ -58,14 +59,24 @@ def _run(arguments: Sequence[str]) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if (threads := getattr(options, "threads", None)) and threads > 0:
         os.environ["POLARS_MAX_THREADS"] = str(threads)
+    _put_off("numpy", "f2py", "testing")
     from offbeat.cli.commands import run, run_watch
 
     return run_watch(options) if options.verb == "watch" else run(options)
 
 
+def _put_off(package: str, *modules: str) -> None:
+    """Load some modules only if they are used. SciPy imports every part of NumPy, even its Fortran compiler."""
+    for name in modules:
+        if f"{package}.{name}" not in sys.modules and (spec := find_spec(f"{package}.{name}")) and spec.loader:
+            spec.loader = LazyLoader(spec.loader)
+            spec.loader.exec_module(module := sys.modules.setdefault(spec.name, module_from_spec(spec)))
+            setattr(sys.modules[package], name, module)
+
+
 def _report(error: BaseException) -> None:
     if isinstance(error, InputError):
-        from offbeat.report.terminal import plain
+        from offbeat.report.wording import plain
 
         message = plain(as_flags(str(error)))
     elif isinstance(error, MemoryError):

@@ -14,7 +14,7 @@ from offbeat.cli.output import check_destinations, form_of, progress, write
 from offbeat.errors import InputError, as_flags
 from offbeat.notes import condensed
 from offbeat.reading.sources import is_url
-from offbeat.report.terminal import plain
+from offbeat.report.wording import plain
 from offbeat.verbs.loading import reading
 from offbeat.verbs.options import CleanOptions, Options, ReadOptions, WatchOptions
 

@@ -17,7 +17,7 @@ from offbeat import parallel
 from offbeat.cli import discard
 from offbeat.errors import InputError
 from offbeat.reading.sources import as_path
-from offbeat.report import export, terminal
+from offbeat.report import export
 from offbeat.report.saving import replacing
 from offbeat.report.views import View
 
@@ -88,6 +88,8 @@ def write(
         elif form == "parquet":
             table.write_parquet(stream)
         else:
+            from offbeat.report import terminal
+
             width = max(shutil.get_terminal_size().columns, 40) if on_terminal else 80
             if isinstance(view, str):
                 text = view
