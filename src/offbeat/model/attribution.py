@@ -5,12 +5,17 @@ The segment in which it is most concentrated is taken as the cause. Its effect i
 overlapping segments expected, and those that are no longer unusual are done with.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from heapq import heappop, heappush
+from itertools import chain, islice
 
 import numpy as np
 
 from offbeat.data.dataset import Floats
 from offbeat.data.groups import Integers
+from offbeat.data.masks import cells
 from offbeat.data.timeline import Mask
 from offbeat.data.tree import SegmentTree
 
@@ -22,6 +27,7 @@ MOVED_SHARE = 0.6
 """Losses and gains in different segments are one move if the smaller is at least this share of the larger."""
 UNEVENNESS = 0.35
 """No event hits all the parts of a segment alike. A part may differ by this share of the effect and still be it."""
+_KEPT_SEGMENTS = 4096
 
 
 @dataclass(frozen=True)
@@ -57,28 +63,73 @@ def attribute(
     sizes = tree.sums(volumes, np.arange(len(volumes)))[:, 0] + 1e-300
     expected, is_open = changes.expected.copy(), np.ones(count, bool)
     gains, owner, claimed = _gains(changes, expected, np.arange(count)), np.full(count, -1), np.zeros(count)
+    queue, neighbours = _Queue(gains, is_open), _Neighbours(changes, tree, volumes)
     causes: list[int] = []
-    while count and len(causes) != most:
-        cause = len(causes) if len(causes) < given else int(np.argmax(gains * is_open))
-        if len(causes) >= given and not gains[cause] * is_open[cause] > 0:
-            break
+    for cause in islice(chain(range(given), queue), most):
         causes.append(cause)
         is_open[cause] = False
+        touched, shared = neighbours.of(cause, is_open)
+        if not len(touched):
+            continue
         node, impact = changes.node[cause], changes.actual[cause] - expected[cause]
-        shared = tree.overlaps(node, volumes)[changes.node]
-        touched = np.flatnonzero(is_open & (shared > 0))
         theirs = sizes[changes.node[touched]]
         # A larger segment takes its share of the impact; a smaller one moves by the same factor.
         by_factor = (theirs < sizes[node]) & (expected[cause] > 0)
         factor = impact / expected[cause] if expected[cause] > 0 else 0.0
-        effect = np.where(by_factor, expected[touched] * factor / theirs, impact / sizes[node]) * shared[touched]
+        effect = np.where(by_factor, expected[touched] * factor / theirs, impact / sizes[node]) * shared
         effect *= _coincidence(changes, cause, touched)
         expected[touched] += effect
-        gains[touched] = _gains(changes, expected, touched)
+        queue.update(touched, _gains(changes, expected, touched))
         larger = touched[np.abs(effect) > claimed[touched]]
         owner[larger], claimed[touched] = cause, np.maximum(claimed[touched], np.abs(effect))
     owner[causes] = -1
     return Attribution(causes[given:], expected, owner)
+
+
+class _Queue:
+    """The changes that are open and unusual, the greatest gain first. An entry whose gain has changed is skipped."""
+
+    def __init__(self, gains: Floats, is_open: Mask) -> None:
+        self._gains, self._is_open = np.zeros(len(gains)), is_open
+        self._heap: list[tuple[float, int]] = []
+        self.update(np.arange(len(gains)), gains)
+
+    def update(self, which: Integers, gains: Floats) -> None:
+        is_new = (gains > 0) & (gains != self._gains[which])
+        self._gains[which] = gains
+        for entry in zip((-gains[is_new]).tolist(), which[is_new].tolist(), strict=True):
+            heappush(self._heap, entry)
+
+    def __iter__(self) -> Iterator[int]:
+        while self._heap:
+            negated, change = heappop(self._heap)
+            if self._is_open[change] and self._gains[change] == -negated:
+                yield change
+
+
+class _Neighbours:
+    """Finds the changes that a cause can bear on, without a look at all the others."""
+
+    def __init__(self, changes: Changes, tree: SegmentTree, volumes: Floats) -> None:
+        self._nodes, self._tree, self._volumes = changes.node, tree, volumes
+        self._by_node = np.argsort(changes.node, kind="stable")
+        self._edges = np.searchsorted(changes.node[self._by_node], np.arange(len(tree.cuts) + 1))
+        # Outside these periods, `_coincidence` is 0.
+        self._first = changes.start - SHIFT_SPAN * changes.is_shift
+        self._stop = np.where(changes.is_shift, changes.start + SHIFT_SPAN, changes.stop)
+        self._overlapping = lru_cache(_KEPT_SEGMENTS)(self._in_segments)
+
+    def of(self, cause: int, is_open: Mask) -> tuple[Integers, Floats]:
+        """The open changes that are near in time and in overlapping segments, and the volume that each shares."""
+        which, shared = self._overlapping(int(self._nodes[cause]))
+        is_near = is_open[which] & (self._first[which] < self._stop[cause]) & (self._stop[which] > self._first[cause])
+        return which[is_near], shared[is_near]
+
+    def _in_segments(self, node: int) -> tuple[Integers, Floats]:
+        shared = self._tree.overlaps(node, self._volumes)
+        nodes = np.flatnonzero(shared > 0)
+        _, (lines, places) = cells(nodes, self._edges[nodes], self._edges[nodes + 1] - 1)
+        return self._by_node[places], shared[lines]
 
 
 def _gains(changes: Changes, expected: Floats, which: Integers) -> Floats:

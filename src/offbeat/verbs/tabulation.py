@@ -24,11 +24,12 @@ def incident_rows(model: FittedModel, calendar: Calendar, *more: pl.Series) -> p
     numbers |= costs(model)
     if not block.metric.adds_up and block.weights is None:
         numbers |= {name: numbers[name] / found.steps for name in ("actual", "expected")}
-    rows = pl.DataFrame({"series": timeline.series[found.series].astype(np.int64), "mark": marks(model)} | numbers)
-    rows = rows.with_columns(
-        *more,
-        calendar.named(events),
-        metric=pl.lit(block.metric.name),
+    columns = dict(
+        series=timeline.series[found.series].astype(np.int64),
+        mark=marks(model),
+        **numbers,
+        **{column.name: column for column in (*more, calendar.named(events))},
+        metric=pl.Series([block.metric.name]).new_from_index(0, len(found.series)),
         kind=pl.Series(KINDS).gather(found.kind),
         start=timeline.times(found.series, found.start),
         end=timeline.times(found.series, found.end),
@@ -40,9 +41,8 @@ def incident_rows(model: FittedModel, calendar: Calendar, *more: pl.Series) -> p
         is_holiday=events >= calendar.own,
     )
     judged = model.incident[block.judge]
-    return rows.filter(
-        np.bincount(judged[judged >= 0], minlength=rows.height) + block.judge[found.series, found.start] > 0
-    )
+    reach = np.bincount(judged[judged >= 0], minlength=len(found.series)) + block.judge[found.series, found.start]
+    return pl.DataFrame(columns)[np.flatnonzero(reach)]
 
 
 def point_rows(model: FittedModel, dataset: Dataset | None) -> pl.DataFrame:
