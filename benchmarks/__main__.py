@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 # Memory goes first: a child's peak counts what its parent held when it was started.
-SECTIONS = ("memory", "peers", "shapes", "sizes", "watching")
+SECTIONS = ("memory", "peers", "shapes", "sizes", "features", "watching")
 
 if unknown := set(sys.argv[1:]) - set(SECTIONS):
     sys.exit(f"Unknown section {unknown.pop()!r}; choose from {', '.join(SECTIONS)}.")

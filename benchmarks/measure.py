@@ -25,7 +25,7 @@ def seconds(run):
     return race(run, most=3)[0][0]
 
 
-def process(*arguments):
+def process(*arguments, may_refuse=False):
     """Run Python to its end, and give its peak memory in bytes where the system tells it."""
     child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     with child.stderr:
@@ -36,13 +36,13 @@ def process(*arguments):
         _, waited, usage = os.wait4(child.pid, 0)
         status = child.returncode = os.waitstatus_to_exitcode(waited)
         peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    if status > 1:
+    if status > 1 and not (may_refuse and "Cannot read" in said):
         raise RuntimeError(said)
     return peak
 
 
-def command(*arguments):
-    return process("-m", "offbeat", *arguments)
+def command(*arguments, may_refuse=False):
+    return process("-m", "offbeat", *arguments, may_refuse=may_refuse)
 
 
 def duration(time_taken):

@@ -120,6 +120,14 @@ def files(folder):
         polars,
         lambda ours, theirs: ours.equals(theirs.sort("date", maintain_order=True)),
     )
+    tables.nested(1400).write_json(nested := folder / "nested.json")
+    yield beside(
+        "`read`, 59 MB of nested JSON",
+        "`polars.read_json`",
+        lambda: offbeat.read(nested),
+        [lambda: pl.read_json(nested)],
+        lambda ours, theirs: ours["metrics.clicks"].sum() == theirs["metrics"].struct["clicks"].sum(),
+    )
     imports = [lambda: process("-c", "import pandas, scipy.stats")]
     for verb in "scan", "compare":
         work = f"`offbeat {verb}`, small CSV, whole process"

@@ -46,6 +46,13 @@ def with_three_keys(table) -> pl.DataFrame:
     )
 
 
+def nested(series) -> pl.DataFrame:
+    """Pages as an API sends them, with records inside records."""
+    metrics = pl.struct("clicks", impressions=pl.col("clicks") * 20)
+    page = pl.struct(path="page", type=pl.lit("post"))
+    return pages(series, order="date").select("date", page=page, metrics=metrics)
+
+
 def hours(count) -> pl.DataFrame:
     """One hourly series."""
     rng, first = np.random.default_rng(0), datetime(1900, 1, 1)
