@@ -106,12 +106,12 @@ def _sums_of_some(groups: Integers, labels: Integers, values: Floats) -> list[in
     matrix = np.bincount(line * len(names) + column, values, (line.max() + 1) * len(names)).reshape(-1, len(names))
     matrix = matrix[:: len(matrix) // _MOST_GROUPS + 1] / max(np.abs(values).max(), 1)
     parts: list[int] = []
-    found = []
+    found, is_whole = [], (values % 1 == 0).all()
     for place in np.argsort(matrix.sum(axis=0)):
         own = matrix[:, place]
         taken = np.linalg.lstsq(matrix[:, parts], own)[0] > 0.5
         error = np.abs(matrix[:, parts] @ taken - own)
-        agrees = error[own != 0] <= (1e-12 if (values % 1 == 0).all() else _ROUNDING * np.abs(own[own != 0]))
+        agrees = error[own != 0] <= (1e-12 if is_whole else _ROUNDING * np.abs(own[own != 0]))
         if taken.sum() > 1 and len(np.unique(own)) > _FEWEST_GROUPS and agrees.mean() >= _AGREEMENT:
             found.append(int(names[place]))
         else:

@@ -19,6 +19,7 @@ MOST_COMBINED = 3
 LEAST_SHARE, LEAST_COMBINED_SHARE = 1e-5, 5e-4
 
 _HOST = r"^((?:[a-zA-Z]+://[^/?#]+)|(?:[\w-]+(?:\.[\w-]+)+))"
+_SPARSE = 8
 
 
 @dataclass(frozen=True)
@@ -186,8 +187,15 @@ def _combine(site: Integers, levels: list[_Level]) -> Integers:
         held = (nodes >= 0) & (level.codes >= 0)
         pairs = nodes[held] * len(level.labels) + level.codes[held]
         nodes = np.full(len(site), -1)
-        nodes[held] = _coded(pl.Series(pairs))[1]
+        nodes[held] = _dense_ranks(pairs)
     return nodes
+
+
+def _dense_ranks(numbers: Integers) -> Integers:
+    """Each whole number's place among the distinct ones. Counting is quicker than sorting, unless they are sparse."""
+    if numbers.max(initial=0) > _SPARSE * len(numbers):
+        return np.unique(numbers, return_inverse=True)[1]
+    return (np.cumsum(np.bincount(numbers) > 0) - 1)[numbers]
 
 
 def _levels(column: pl.Series) -> list[_Level]:
@@ -201,7 +209,9 @@ def _levels(column: pl.Series) -> list[_Level]:
 
 
 def _coded(column: pl.Series) -> tuple[pl.Series, Integers]:
-    return column.drop_nulls().unique().sort(), column.rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
+    labels = column.drop_nulls().unique().sort()
+    places = column.cast(pl.Enum(labels)).to_physical() if column.dtype == pl.String else column.rank("dense") - 1
+    return labels, places.cast(pl.Int64).fill_null(-1).to_numpy()
 
 
 def _folders(labels: pl.Series) -> list[pl.Series]:
