@@ -8,6 +8,7 @@ import pytest
 
 import offbeat
 from offbeat.cli import main
+from offbeat.reading import splitting
 from offbeat.verbs import passes
 from offbeat.verbs.options import Options
 
@@ -17,7 +18,7 @@ DAY, PAGE = (pl.col("date") - FIRST).dt.total_days(), pl.col("page").str.strip_p
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    monkeypatch.setattr(passes, "PART_CELLS", 20_000)
+    monkeypatch.setattr(splitting, "PART_CELLS", 12_000)
 
 
 def site():
@@ -40,7 +41,7 @@ def saved(table, folder):
 SHAPES = {
     "date order": lambda table: table,
     "shuffled": lambda table: table.sample(fraction=1, shuffle=True, seed=1),
-    "late starts and early ends": lambda table: table.filter(DAY.is_between(PAGE % 7 * 9, DAYS - (PAGE == 3) * 20)),
+    "late starts and early ends": lambda table: table.filter(DAY.is_between((PAGE % 7 == 0) * PAGE, DAYS - (PAGE == 3) * 20)),
     "empty cells and keys": lambda table: table.with_columns(
         pl.when((DAY % 70 != 50) | (PAGE % 3 > 0)).then("clicks"), pl.when(PAGE > 0).then("page")
     ),
@@ -64,8 +65,8 @@ def test_passes_give_the_answer_of_one(tmp_path, shape, options):
 
 def test_the_command_prints_the_same(tmp_path, monkeypatch, capsys):
     path, said = saved(site().with_columns(market=PAGE % 2, page=PAGE // 2), tmp_path), []
-    for cells in 20_000, 10**9:
-        monkeypatch.setattr(passes, "PART_CELLS", cells)
+    for cells in 12_000, 10**9:
+        monkeypatch.setattr(splitting, "PART_CELLS", cells)
         assert main(["scan", path, "--by", "page", "--by", "market"]) == 0
         said.append(capsys.readouterr())
     assert said[0] == said[1]
@@ -83,7 +84,9 @@ DOUBTFUL = {
 
 @pytest.mark.parametrize("doubt", DOUBTFUL)
 def test_series_that_bear_on_each_other_are_left_to_one_pass(tmp_path, doubt):
-    assert passes.scan_in_passes(saved(DOUBTFUL[doubt](site()), tmp_path), Options(by="page")) is None
+    path = saved(DOUBTFUL[doubt](site()), tmp_path)
+    assert splitting.Parts.of(path, ["page"])
+    assert passes.scan_in_passes(path, Options(by="page")) is None
 
 
 def test_other_sources_and_unknown_keys_are_left_to_one_pass(tmp_path):

@@ -16,6 +16,8 @@ from offbeat.reading.names import is_end
 # Unevenly spaced, or a table with a row per day and page could show the same page every time.
 _SAMPLE = np.linspace(0, 1, 60) ** 1.5
 _QUICK_TO_COPY = 100_000
+Part = Callable[[], pl.DataFrame]
+"""Gives some rows of a Parquet file, which are then read as if they were all of it."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,7 @@ class Hints:
     table: str | None = None
     encoding: str | None = None
     sql: str | None = None
-    part: tuple[int, int] | None = None
-    """Which of how many parts of a Parquet file to read. Rows with the same `labels` are in the same part."""
+    part: Part | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

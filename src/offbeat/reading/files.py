@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 import polars as pl
 
-from offbeat.reading.cells import Hints, Reading, Typed, is_text, masked
+from offbeat.reading.cells import Hints, Part, Reading, Typed, is_text, masked
 from offbeat.reading.dates.days import days_in
 from offbeat.reading.dates.times import dates_if_possible
 from offbeat.reading.gathering import Gathered, gathered, naming_faults, without_extra_rows
@@ -38,7 +38,7 @@ class Keywords(TypedDict, total=False):
     encoding: str | None
     today: date | None
     compact: bool
-    part: tuple[int, int] | None
+    part: Part | None
 
 
 @dataclass(frozen=True)

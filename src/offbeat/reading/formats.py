@@ -5,10 +5,7 @@ Each format but plain text is imported on first use, so that a small CSV file do
 
 import math
 import re
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 import polars as pl
 import polars.selectors as cs
@@ -20,7 +17,7 @@ from offbeat.reading.nesting import flattened
 from offbeat.reading.sources import File
 
 MANY_ROWS = 200_000
-_PARQUET = b"PAR1"
+PARQUET = b"PAR1"
 _JSON_WRAPPING = r"```\w*\r?\n|//.*\n"
 """A Markdown fence or a comment above a document that was pasted."""
 _LOG_LINE = rb'[^"\n]*\[\d\d/\w{3}/\d{4}(?::\d\d){3} [-+]\d{4}\] "(?:[^"\\\n]|\\.)*" \d{3} [-\d]'
@@ -50,8 +47,8 @@ def _tables(file: File, hints: Hints, many_rows: float) -> list[RawTable]:
         return [database_table(file, kind, hints)]
     if hints.sql is not None:
         raise InputError("It is not a SQLite or DuckDB database, so it cannot be queried. Leave out `sql=`.")
-    if head.startswith(_PARQUET):
-        return [_parquet(file, hints, many_rows)]
+    if head.startswith(PARQUET):
+        return [RawTable(flattened(hints.part() if hints.part else _parquet(file, many_rows)), has_types=True)]
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from offbeat.reading.workbooks import workbook_tables
 
@@ -85,32 +82,11 @@ def _tables(file: File, hints: Hints, many_rows: float) -> list[RawTable]:
     return [replace(table, notes=(note,)) for table in tables]
 
 
-def parquet_shape(source: Any) -> tuple[int, int]:
-    """The numbers of rows and columns in a source, if it is one Parquet file. Otherwise they are 0."""
-    with suppress(OSError, ValueError, pl.exceptions.PolarsError):
-        if isinstance(source, str) and (path := Path(source)).is_file() and File("", path).read(4) == _PARQUET:
-            return _shape(_lazy(path))
-    return 0, 0
-
-
-def _lazy(data: bytes | Path) -> pl.LazyFrame:
-    return pl.scan_parquet(data, glob=False, hive_partitioning=False)
-
-
-def _shape(scan: pl.LazyFrame) -> tuple[int, int]:
-    return scan.select(pl.len()).collect().item(), scan.collect_schema().len()
-
-
-def _parquet(file: File, hints: Hints, many_rows: float) -> RawTable:
-    scan = _lazy(file.data)
-    is_large = _shape(scan)[0] > many_rows
-    if hints.part:
-        (number, count), labels = hints.part, {label.casefold() for label in hints.labels}
-        keys = [pl.nth(i).hash(i) % count for i, name in enumerate(scan.collect_schema()) if name.casefold() in labels]
-        scan = scan.filter(pl.sum_horizontal(keys) % count == number)
-    if is_large:
+def _parquet(file: File, many_rows: float) -> pl.DataFrame:
+    scan = pl.scan_parquet(file.data, glob=False, hive_partitioning=False)
+    if scan.select(pl.len()).collect().item() > many_rows:
         scan = scan.with_columns(cs.string().cast(pl.Categorical))
-    return RawTable(flattened(scan.collect(engine="streaming")), has_types=True)
+    return scan.collect(engine="streaming")
 
 
 def _is_json(text: str) -> bool:

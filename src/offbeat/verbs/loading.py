@@ -23,6 +23,7 @@ from offbeat.data.unstacking import unstacked
 from offbeat.errors import InputError
 from offbeat.notes import Routine
 from offbeat.reading import Reading, is_source, listing, read_apart, read_file, type_frame
+from offbeat.reading.cells import Part
 from offbeat.verbs.apart import Sources
 from offbeat.verbs.options import Options, ReadOptions, TableOptions
 
@@ -37,7 +38,7 @@ def reading(data: Any, options: ReadOptions) -> Reading:
 
 
 def judged_apart(
-    data: Any, options: TableOptions, judge: Callable[[Dataset], Found], part: tuple[int, int] | None = None
+    data: Any, options: TableOptions, judge: Callable[[Dataset], Found], part: Part | None = None
 ) -> tuple[list[Found], Sources]:
     """What `judge` finds in each separate table of the data. One that it refuses does not cost the user the others."""
     data, groups = ungrouped(data)
@@ -66,8 +67,8 @@ def judged_apart(
     return found, Sources(name, refused, tuple(notes), is_several=len(found) + len(refused) > 1)
 
 
-def load(data: Any, options: TableOptions, part: tuple[int, int] | None = None) -> Dataset:
-    """Read data that has to be one table, or a `part` of it as in `Hints`, and settle the role of each column."""
+def load(data: Any, options: TableOptions, part: Part | None = None) -> Dataset:
+    """Read data that has to be one table, or a `part` of it, and settle the role of each column."""
     datasets, sources = judged_apart(data, options, lambda dataset: dataset, part)
     if sources.is_several:
         names = listing([*(dataset.name for dataset in datasets), *sources.refused], 6)

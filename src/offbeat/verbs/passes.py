@@ -1,4 +1,4 @@
-"""A scan of a large Parquet file in several passes, each of which reads some of its series.
+"""A scan of a large Parquet file in several passes, each of which holds some of its series.
 
 Each part is read and judged as if it were the whole table. That gives the answer of a single pass only if all parts
 are understood alike and no series bears on another. Wherever that is in doubt, the file is left to a single pass.
@@ -6,6 +6,7 @@ are understood alike and no series bears on another. Wherever that is in doubt, 
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,17 +22,13 @@ from offbeat.data.timeline import newest
 from offbeat.data.top_rows import ranked_lists
 from offbeat.data.two_periods import two_periods
 from offbeat.errors import InputError
-from offbeat.reading.formats import parquet_shape
+from offbeat.reading.splitting import Parts
 from offbeat.verbs.filters import filtered
 from offbeat.verbs.findings import Findings, find
 from offbeat.verbs.loading import in_periods, load
 from offbeat.verbs.options import Options
 from offbeat.verbs.run import Run, known_events
 from offbeat.verbs.scan import Scan
-
-PART_CELLS = 24_000_000
-MOST_PASSES = 16
-"""Each pass goes through the whole file, so past this number the parts grow instead."""
 
 
 class _NeedsWholeError(Exception):
@@ -42,30 +39,29 @@ def scan_in_passes(source: Any, options: Options) -> Scan[pl.DataFrame] | None:
     """The scan of a source, or None if it takes one pass. It cannot be cleaned, and its points have no true `row`."""
     if not options.by or options.segments or options.every or options.distinct:
         return None
-    height, width = parquet_shape(source)
-    if (count := min(-(-height * width // PART_CELLS), MOST_PASSES)) > 1:
+    if parts := Parts.of(source, options.by):
         # A fault is reported by the single pass, which knows its place in the whole file.
         with parallel.using(options.threads), suppress(_NeedsWholeError, InputError):
-            return Scan([filtered(_Passes(source, options, count).findings(height), options)])
+            return Scan([filtered(_Passes(source, parts, options).findings(), options)])
     return None
 
 
 class _Passes:
-    def __init__(self, source: Any, options: Options, count: int) -> None:
-        self._source, self._options, self._count = source, options, count
+    def __init__(self, source: Any, parts: Parts, options: Options) -> None:
+        self._source, self._parts, self._options = source, parts, options
         self._heights: dict[int, int] = {}
         self._meaning: tuple[Any, ...] = ()
         self._now: int | None = None
         self._times: pl.Series | None = None
         self._calendar: Calendar | None = None
 
-    def findings(self, height: int) -> Findings:
-        """What all passes find, if they come to the `height` of the file."""
-        found, groups = zip(*map(self._judged, range(self._count)), strict=True)
+    def findings(self) -> Findings:
+        found, groups = zip(*map(self._judged, range(self._parts.count)), strict=True)
         keys, sizes = pl.concat((g.keys for g in groups), rechunk=True), np.concatenate([g.sizes for g in groups])
         outline = replace(found[0].run.dataset, frame=pl.concat(some.run.dataset.frame for some in found))
         outline = outline.but(groups=Groups(keys, np.cumsum(sizes) - sizes, sizes))
-        if sum(self._heights.values()) != height or distinct_rows(keys) < len(keys) or any(ranked_lists(outline)):
+        has_every_row = sum(self._heights.values()) == self._parts.height
+        if not has_every_row or distinct_rows(keys) < len(keys) or any(ranked_lists(outline)):
             raise _NeedsWholeError
         firsts = np.cumsum([0, *(len(some.sizes) for some in groups[:-1])])
         series = SeriesInParts(outline, firsts, self._series)
@@ -83,10 +79,8 @@ class _Passes:
         """A part's findings and groups. Of its rows they keep only a few periods, the same in every part."""
         part = (series := self._series(number)).dataset
         if self._times is None or self._calendar is None:
-            self._times, self._calendar = (
-                part.clock.column[part.some_periods].unique(),
-                known_events(part, self._options),
-            )
+            self._times = part.clock.column[part.some_periods].unique()
+            self._calendar = known_events(part, self._options)
         run = Run(series, self._calendar, self._options.period, np.full(series.count, self._options.false_alarms))
         rows = part.clock.column.is_in(self._times.implode())
         sample = replace(part, frame=part.frame.filter(rows).rechunk(), whole=None, kept=None, days=None, written={})
@@ -94,7 +88,7 @@ class _Passes:
         return findings, replace(part.groups, order=None)
 
     def _series(self, number: int) -> SeparateSeries:
-        read = load(self._source, self._options, part=(number, self._count))
+        read = load(self._source, self._options, partial(self._parts.read, number))
         if not read.time or two_periods(read, dict(self._options.treat), self._options.dayfirst):
             raise _NeedsWholeError
         part = in_periods(read.but(now=self._now), self._options)
