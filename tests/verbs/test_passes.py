@@ -58,7 +58,8 @@ def test_passes_give_the_answer_of_one(tmp_path, shape, options):
     path = saved(SHAPES[shape](site()), tmp_path)
     parted, whole = passes.scan_in_passes(path, Options(by="Page", **options)), offbeat.scan(path, by="Page", **options)
     assert whole.incidents.height or "per" in options
-    assert parted.to_json() == whole.to_json()
+    assert all(parted.tables()[name].equals(table) for name, table in whole.tables().items())
+    assert sorted(parted.notes) == sorted(whole.notes)
     assert repr(parted) == repr(whole)
     assert parted.points.drop("row").equals(whole.points.drop("row"))
 

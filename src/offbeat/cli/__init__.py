@@ -59,6 +59,9 @@ def _run(arguments: Sequence[str]) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if (threads := getattr(options, "threads", None)) and threads > 0:
         os.environ["POLARS_MAX_THREADS"] = str(threads)
+    if options.verb == "scan" and options.by and "polars" not in sys.modules:
+        # With one arena, Polars' allocator gives each pass over a large file the memory that the last one freed.
+        os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, ["narenas:1", os.environ.get("_RJEM_MALLOC_CONF")]))
     _put_off("numpy", "f2py", "testing")
     from offbeat.cli.commands import run, run_watch
 
