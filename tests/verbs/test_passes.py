@@ -41,7 +41,9 @@ def saved(table, folder):
 SHAPES = {
     "date order": lambda table: table,
     "shuffled": lambda table: table.sample(fraction=1, shuffle=True, seed=1),
-    "late starts and early ends": lambda table: table.filter(DAY.is_between((PAGE % 7 == 0) * PAGE, DAYS - (PAGE == 3) * 20)),
+    "late starts and early ends": lambda table: table.filter(
+        DAY.is_between((PAGE % 7 == 0) * PAGE, DAYS - (PAGE == 3) * 20)
+    ),
     "empty cells and keys": lambda table: table.with_columns(
         pl.when((DAY % 70 != 50) | (PAGE % 3 > 0)).then("clicks"), pl.when(PAGE > 0).then("page")
     ),

@@ -99,11 +99,11 @@ def timelines(table: Dataset, series: Integers, until: int | None = None) -> Ite
     rows = table.lines(series)
     ticks = clock.ticks(rows) if table.time else np.broadcast_to(np.arange(rows.shape[1]), rows.shape)
     real = np.arange(rows.shape[1]) < sizes[:, None]
+    # The series of a table mostly have the same times, and then one is placed for all.
+    placed = slice(1 if real.all() and (ticks == ticks[0]).all() else None)
     # When clocks go back, the wall shows times that it has shown already.
     fresh = real.copy()
-    fresh[:, 1:] &= ticks[:, 1:] > np.maximum.accumulate(ticks, axis=1)[:, :-1]
-    # The series of a table mostly have the same times, and then one is placed for all.
-    placed = slice(1 if (ticks == ticks[0]).all() and real.all() else None)
+    fresh[:, 1:] &= ticks[placed, 1:] > np.maximum.accumulate(ticks[placed], axis=1)[:, :-1]
     steps, origins, cells = (
         np.broadcast_to(found, (len(rows), *found.shape[1:]))
         for found in _place(ticks[placed], fresh[placed], clock.is_dated, step)

@@ -25,7 +25,7 @@ def row_quantiles(values: Floats, share: float) -> Floats:
     ordered = np.sort(values, axis=-1).reshape(-1, width)
     n = np.full(len(ordered), width)
     gappy = np.flatnonzero(np.isnan(ordered[:, -1]))
-    n[gappy] -= np.isnan(ordered[gappy]).sum(axis=1)
+    n[gappy] = np.isnan(ordered.take(gappy, axis=0)).argmax(axis=1)
     return at_rank(ordered, (n - 1) * share).reshape(values.shape[:-1])
 
 
