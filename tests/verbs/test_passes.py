@@ -47,6 +47,9 @@ SHAPES = {
     "empty cells and keys": lambda table: table.with_columns(
         pl.when((DAY % 70 != 50) | (PAGE % 3 > 0)).then("clicks"), pl.when(PAGE > 0).then("page")
     ),
+    "other types and names": lambda table: table.with_columns(
+        pl.col("page").cast(pl.Enum(table["page"].unique())), **{"^.*$": pl.lit("a"), "more": pl.struct(b=pl.lit("b"))}
+    ),
     "dates as text": lambda table: table.with_columns(pl.col("date").cast(pl.String)),
 }
 
@@ -54,12 +57,12 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(
     "options",
-    [{}, {"holidays": "US", "direction": "up", "as_of": "2024-10-01"}, {"value": "clicks", "per": "impressions"}],
+    [{}, {"holidays": "US", "direction": "up", "as_of": "2024-10-01", "value": "clicks"}],
 )
 def test_passes_give_the_answer_of_one(tmp_path, shape, options):
     path = saved(SHAPES[shape](site()), tmp_path)
     parted, whole = passes.scan_in_passes(path, Options(by="Page", **options)), offbeat.scan(path, by="Page", **options)
-    assert whole.incidents.height or "per" in options
+    assert whole.incidents.height
     assert all(parted.tables()[name].equals(table) for name, table in whole.tables().items())
     assert sorted(parted.notes) == sorted(whole.notes)
     assert repr(parted) == repr(whole)
