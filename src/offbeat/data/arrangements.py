@@ -72,8 +72,11 @@ def _one_after_another(keys: pl.DataFrame) -> _Layout | None:
 
 def _taking_turns(keys: pl.DataFrame) -> _Layout | None:
     """Every period lists the same series in the same order."""
-    head = keys.head(min(keys.height // 2 + 1, _CHUNK // 2))
-    again = head.select(pl.all_horizontal(pl.all().eq_missing(pl.all().first()))).to_series().arg_true()
+    for reach in _PIECE // 4, _CHUNK // 2:
+        head = keys.head(min(keys.height // 2 + 1, reach))
+        again = head.select(pl.all_horizontal(pl.all().eq_missing(pl.all().first()))).to_series().arg_true()
+        if len(again) > 1 or head.height < reach:
+            break
     count = again[1] if len(again) > 1 else 0
     if count < 2 or keys.height % count or not keys.head(count).equals(keys.tail(count)):
         return None

@@ -46,11 +46,11 @@ class Groups:
             return lambda array: array.reshape(-1, self.stride)[:, first : last + 1].T
         return lambda array: array[self.starts[first] : self.starts[last] + self.sizes[last]].reshape(len(series), -1)
 
-    def batches(self, series: Integers | None = None) -> list[Integers]:
-        """All series or some, in batches of much the same size."""
+    def batches(self, series: Integers | None = None, scale: int = 1) -> list[Integers]:
+        """All series or some, in batches of much the same size. `scale` makes them that many times as large."""
         series = np.arange(len(self.sizes)) if series is None else series
         series = series[np.argsort(self.sizes[series], kind="stable")]
-        return [series[batch] for batch in batches(rounded_up(self.sizes[series]))]
+        return [series[batch] for batch in batches(rounded_up(self.sizes[series]), scale=scale)]
 
     def of_rows(self) -> Integers:
         """The series of each row of the table."""
@@ -72,7 +72,7 @@ def key_ranks(keys: pl.DataFrame) -> Integers:
     return np.argsort(plain.select(pl.arg_sort_by(plain.columns)).to_series().to_numpy())
 
 
-def batches(widths: Integers, kinds: NDArray[Any] | None = None) -> list[Integers]:
+def batches(widths: Integers, kinds: NDArray[Any] | None = None, scale: int = 1) -> list[Integers]:
     """Split positions into cache-sized batches, each of one width and one kind."""
     order = np.argsort(widths, kind="stable") if kinds is None else np.lexsort((kinds, widths))
     changes = np.diff(widths[order]) != 0
@@ -80,7 +80,7 @@ def batches(widths: Integers, kinds: NDArray[Any] | None = None) -> list[Integer
         changes |= np.diff(kinds[order]) != 0
     found: list[Integers] = []
     for first, stop in pairwise([0, *(np.flatnonzero(changes) + 1), len(order)] if len(order) else []):
-        count = max(1, BATCH_CELLS // max(int(widths[order[first]]), 1))
+        count = max(1, scale * BATCH_CELLS // max(int(widths[order[first]]), 1))
         found += [order[i : min(i + count, stop)] for i in range(first, stop, count)]
     return found
 

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from inspect import signature
-from operator import call
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,6 +34,8 @@ if TYPE_CHECKING:
 Methods = dict[str, dict[str, Any]]
 
 SAMPLED_SERIES, SAMPLED_VALUES = 32, 5_000
+_LARGEST_BATCH = 4
+"""The methods do little with each value, so threads wait for each other less if batches are this many times larger."""
 SUMMARY = ("n", "mean", "sd", "median", "q1", "q3", "lower_fence", "upper_fence", "grubbs_g", "grubbs_p")
 MOVING = ("hampel",)
 """The methods that have limits for each value, and not for each series."""
@@ -91,8 +92,9 @@ class Compared:
         sizes = {name: height if name in MOVING else len(table.groups.sizes) for name in methods}
         self._limits = {metric: {name: np.empty((2, size)) for name, size in sizes.items()} for metric in self._z}
         table.prepare()
+        batches = table.groups.batches(scale=min(height // (2 * BATCH_CELLS * self._threads) + 1, _LARGEST_BATCH))
         with parallel.using(self._threads):
-            remarks = [remark for some in parallel.run(self._judge, table.groups.batches()) for remark in some]
+            remarks = [remark for some in parallel.run(self._judge, batches) for remark in some]
         self.remarks = remarks + _doubts(table)
         names = result_names(table.by + table.labels, _OURS)
         self._keys, self._labels = names[: len(table.by)], names[len(table.by) :]
@@ -119,23 +121,19 @@ class Compared:
         return {metric: Sample(block, lengths) for metric, block in blocks.items()}, store
 
     def _judge(self, series: Integers) -> list[Remark]:
-        samples, store = self._samples(series)
-
-        def by(metric: str, name: str) -> list[Remark]:
-            verdict = METHODS[name](samples[metric], **self._methods[name])
-            store(self._flags[metric][name], verdict.flagged)
-            for kept, limit in zip(self._limits[metric][name], (verdict.lower, verdict.upper), strict=True):
-                if name in MOVING:
-                    store(kept, limit)
-                else:
-                    kept[series] = limit[:, 0]
-            if name == next(iter(self._methods)):
-                store(self._z[metric], samples[metric].z)
-            return [Remark(text, metric, series[failed]) for text, failed in verdict.doubts.items()]
-
-        # If this is the only batch, as one long series is, then the methods share out the threads.
-        tasks = [partial(by, metric, name) for metric in samples for name in self._methods]
-        return [remark for some in parallel.run(call, tasks) for remark in some]
+        (samples, store), remarks = self._samples(series), []
+        for metric, sample in samples.items():
+            for name, options in self._methods.items():
+                verdict = METHODS[name](sample, **options)
+                store(self._flags[metric][name], verdict.flagged)
+                for kept, limit in zip(self._limits[metric][name], (verdict.lower, verdict.upper), strict=True):
+                    if name in MOVING:
+                        store(kept, limit)
+                    else:
+                        kept[series] = limit[:, 0]
+                remarks += [Remark(text, metric, series[failed]) for text, failed in verdict.doubts.items()]
+            store(self._z[metric], sample.z)
+        return remarks
 
     def _summarise(self, series: Integers) -> list[Floats]:
         """For each metric, the figures of `SUMMARY` in lines."""
