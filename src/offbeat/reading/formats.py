@@ -17,6 +17,7 @@ from offbeat.reading.nesting import flattened
 from offbeat.reading.sources import File
 
 MANY_ROWS = 200_000
+PARQUET = b"PAR1"
 _JSON_WRAPPING = r"```\w*\r?\n|//.*\n"
 """A Markdown fence or a comment above a document that was pasted."""
 _LOG_LINE = rb'[^"\n]*\[\d\d/\w{3}/\d{4}(?::\d\d){3} [-+]\d{4}\] "(?:[^"\\\n]|\\.)*" \d{3} [-\d]'
@@ -46,8 +47,8 @@ def _tables(file: File, hints: Hints, many_rows: float) -> list[RawTable]:
         return [database_table(file, kind, hints)]
     if hints.sql is not None:
         raise InputError("It is not a SQLite or DuckDB database, so it cannot be queried. Leave out `sql=`.")
-    if head.startswith(b"PAR1"):
-        return [_parquet(file, many_rows)]
+    if head.startswith(PARQUET):
+        return [RawTable(flattened(hints.part() if hints.part else _parquet(file, many_rows)), has_types=True)]
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from offbeat.reading.workbooks import workbook_tables
 
@@ -81,11 +82,11 @@ def _tables(file: File, hints: Hints, many_rows: float) -> list[RawTable]:
     return [replace(table, notes=(note,)) for table in tables]
 
 
-def _parquet(file: File, many_rows: float) -> RawTable:
+def _parquet(file: File, many_rows: float) -> pl.DataFrame:
     scan = pl.scan_parquet(file.data, glob=False, hive_partitioning=False)
     if scan.select(pl.len()).collect().item() > many_rows:
         scan = scan.with_columns(cs.string().cast(pl.Categorical))
-    return RawTable(flattened(scan.collect(engine="streaming")), has_types=True)
+    return scan.collect(engine="streaming")
 
 
 def _is_json(text: str) -> bool:
