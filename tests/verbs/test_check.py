@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
-from invented import day, lines, noted, stacked, traffic
+from invented import day, lines, noted, pages, stacked, traffic
 
 from benchmarks.site import scaled, simulate_site
 from offbeat import InputError, check, scan
@@ -124,3 +124,13 @@ def test_every_sheet_with_the_same_columns_is_checked(by_month, tmp_path):
     (found,) = check(path).incidents.to_dicts()
     assert (found.get("source"), found["kind"], found["start"]) == (None if by_month else "Birch", "outage", day(89))
     assert check(path, table="Jan" if by_month else "Alder").passed
+
+
+@pytest.mark.parametrize("days", [1, 5, 14])
+def test_a_page_that_moved_is_one_move_that_leaves_today_out(days):
+    has_moved = (pl.col("page") == "/f1/1") & (pl.col("date") >= day(101))
+    site = pages(24, 125).with_columns(page=pl.when(has_moved).then(pl.lit("/f2/new")).otherwise("page"))
+    result = check(site, segments="page", as_of=day(101 + days))
+    moved = site.filter(pl.col("date") < day(101 + days), page="/f2/new")["clicks"].sum()
+    assert result.stories["kind"].to_list() == ["move"]
+    assert sorted(lines(result, "page", "actual")) == [("/f1/1", 0), ("/f2/new", moved)]

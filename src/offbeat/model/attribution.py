@@ -156,6 +156,8 @@ def _coincidence(changes: Changes, cause: int, which: Integers) -> Floats:
 
     brief, lasting = (first, stop), (first, stop)
     if changes.is_shift[cause]:
-        brief, lasting = (first + SETTLING[0], first + SETTLING[1]), (first, np.inf)
+        brief, lasting = (first + SETTLING[0], np.inf), (first, np.inf)
     step = covered(*lasting, start, changes.stop[which]) - covered(*lasting, start - SHIFT_SPAN, start)
-    return np.where(changes.is_shift[which], step, covered(*brief, start, changes.stop[which]))
+    # What begins once a shift has settled is measured from the new level.
+    is_later = changes.is_shift[cause] & (start >= first + SETTLING[1])
+    return np.where(changes.is_shift[which], step, covered(*brief, start, changes.stop[which]) * ~is_later)

@@ -67,8 +67,11 @@ def _as_columns(changes: Changes) -> pl.DataFrame:
     return columns.cast(dict.fromkeys(["c_node", "c_start", "c_stop"], pl.Int64))
 
 
-def _launches(tree: SegmentTree, tops: Floats, weights: Floats | None, timeline: Timeline) -> pl.DataFrame:
-    """Values of a dimension that appear after too long for it to be chance, each as a rise from nothing."""
+def _launches(tree: SegmentTree, tops: Floats, weights: Floats | None, timeline: Timeline, finished: int) -> pl.DataFrame:
+    """Values of a dimension that appear after too long for it to be chance, each as a rise from nothing.
+
+    Periods from `finished` on are still filling. They count only for a value that is new in them.
+    """
     firsts, length = np.isnan(tops).argmin(axis=1), timeline.lengths[0]
     lead = firsts - firsts[tree.sites]
     nodes = np.flatnonzero(tree.is_value & (lead > 0))
@@ -79,6 +82,8 @@ def _launches(tree: SegmentTree, tops: Floats, weights: Floats | None, timeline:
     is_new = (lead[nodes] > 2) & (is_unlikely | is_sizeable)
     nodes, start, opening = nodes[is_new], start[is_new], opening[is_new]
     own, since = np.nan_to_num(tops[nodes]) * (weights is None), np.arange(tops.shape[1]) - start[:, None]
+    length = np.where(start < finished, finished, length)
+    own *= since < (length - start)[:, None]
     # One that is soon all but gone is a burst. It is measured until most of it has come.
     so_far = np.cumsum(np.abs(own), axis=1)
     span = (so_far >= BULK * so_far[:, -1:]).argmax(axis=1) + 1 - start
@@ -139,10 +144,10 @@ def trace(
     weights: Floats | None,
     volumes: Floats,
     timeline: Timeline,
-    first_asked: int,
+    asked: range,
 ) -> tuple[pl.DataFrame, pl.DataFrame, Integers]:
     """The incidents that are causes, the echoes of them in other segments, and the small segments that are new."""
-    launches = _launches(tree, tops, weights, timeline)
+    launches = _launches(tree, tops, weights, timeline, asked.stop)
     known = ~np.isnan(tops)
     usual = divided(np.abs(np.where(known, tops, 0)).sum(axis=1), known.sum(axis=1))
     standing, firsts, nodes = divided(usual, usual[tree.sites]), known.argmax(axis=1), found["series"].to_numpy()
@@ -153,8 +158,8 @@ def trace(
     settled = attribute(changes, tree, volumes, given=launches.height)
 
     is_large = launches["is_large"] | _took_over(launches, both[settled.causes])
-    is_current = (launches["last"] >= first_asked) & (launches["c_start"] + LASTING_DAYS >= first_asked)
-    is_told = np.append((is_large & (is_current | (launches["c_start"] >= first_asked))).to_numpy(), True)
+    is_current = (launches["last"] >= asked.start) & (launches["c_start"] + LASTING_DAYS >= asked.start)
+    is_told = np.append((is_large & (is_current | (launches["c_start"] >= asked.start))).to_numpy(), True)
     echoing = np.flatnonzero((settled.owner >= 0) & is_told[np.minimum(settled.owner, launches.height)])
     owners = both[settled.owner[echoing]]
     echoes = both[echoing].with_columns(cause_series=owners["series"], cause_mark=owners["mark"])

@@ -84,10 +84,11 @@ def find(run: Run) -> Findings:
 def _traced(findings: Findings, segments: SegmentSeries) -> Findings:
     tree, incidents, echoes, series, launched = segments.tree, [], [], [], []
     for metric in segments.metrics:
-        first = int(findings.run.blocks(np.arange(1), [metric])[0].asked.argmax())
+        total = findings.run.blocks(np.arange(1), [metric])[0]
+        asked = range(total.asked.argmax(), np.flatnonzero(total.complete).max(initial=-1) + 1)
         found = findings.incidents.filter(metric=metric.name)
         causes, echoed, new = trace(
-            found, tree, *segments.sums(metric)[:2], segments.volumes(metric), segments.timeline, first
+            found, tree, *segments.sums(metric)[:2], segments.volumes(metric), segments.timeline, asked
         )
         totals = findings.series.filter(metric=metric.name).sort("series")
         nodes = np.union1d(totals["series"], causes["series"])
