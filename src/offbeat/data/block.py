@@ -1,14 +1,17 @@
 """Many series of one metric as 2-D arrays, with one series in each row: what the model takes."""
 
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from offbeat.data.calendar import Calendar, Labels
 from offbeat.data.clock import HOUR, may_be_clock_change
 from offbeat.data.dataset import Dataset, Floats
-from offbeat.data.groups import Integers
+from offbeat.data.groups import BATCH_CELLS, Integers
 from offbeat.data.metrics import Metric
 from offbeat.data.present import closed_weekend, unfinished
 from offbeat.data.timeline import Mask, Timeline
@@ -45,6 +48,17 @@ class SeriesBlock:
     trials: Floats | None = None
     ranking: Floats | None = None
     """The columns that `Metric` has by these names."""
+    stack: tuple[Metric, ...] = ()
+    """In a block that is `stacked`, all its metrics. Each has equally many lines, and `metric` is the first."""
+
+    @property
+    def names(self) -> list[str]:
+        """Those of its metrics."""
+        return [metric.name for metric in self.stack or [self.metric]]
+
+    def metric_of(self, lines: Integers) -> pl.Series:
+        """The name of each line's metric."""
+        return pl.Series("metric", self.names)[lines // (len(self.values) // len(self.names))]
 
     @property
     def judge(self) -> Mask:
@@ -106,3 +120,23 @@ def whole_block(
     complete &= ~closed_weekend(timeline, values)
     absent = (absent & complete) | is_thin
     return SeriesBlock(timeline, metric, values, weights, complete, timeline.inside, complete, absent, extents=extents)
+
+
+def stacked(blocks: Iterable[SeriesBlock]) -> Iterator[SeriesBlock]:
+    """Small blocks of like metrics on one timeline, laid under each other: one fit costs far less than many."""
+    alike = defaultdict(list)
+    for block in blocks:
+        alike[id(block.timeline), block.metric.adds_up, block.weights is None, block.extents is None].append(block)
+    for some in alike.values():
+        most = max(BATCH_CELLS // some[0].values.size, 1)
+        for first, *others in (some[start : start + most] for start in range(0, len(some), most)):
+            if not others:
+                yield first
+                continue
+            arrays = {
+                name: np.concatenate([array, *(getattr(block, name) for block in others)])
+                for name in (each.name for each in fields(first))
+                if isinstance(array := getattr(first, name), np.ndarray)
+            }
+            stack = tuple(block.metric for block in (first, *others))
+            yield replace(first, timeline=first.timeline.repeated(len(stack)), stack=stack, **arrays)

@@ -93,7 +93,7 @@ class Calendar:
         return (events < self.own) & (stop - first <= np.maximum(2 * lasted, self.day))
 
     def named(self, events: Integers) -> pl.Series:
-        return pl.Series("event", [*(event.name for event in self.events), None], pl.String).gather(events)
+        return pl.Series("event", [*(event.name for event in self.events), None], pl.String)[events]
 
 
 def _within(scope: Scope, labels: Labels, count: int) -> NDArray[np.bool_]:

@@ -15,7 +15,9 @@ def extent(mask: Flags) -> tuple[Integers, Integers]:
 
 def runs(mask: Flags) -> tuple[Integers, Integers, Integers]:
     """The row, first column and last column of every run of true values, in order."""
-    row, column = np.divmod(np.flatnonzero(np.diff(mask, prepend=False, append=False)), mask.shape[1] + 1)
+    framed = np.zeros((len(mask), mask.shape[1] + 2), bool)
+    framed[:, 1:-1] = mask
+    row, column = np.divmod(np.flatnonzero(framed[:, 1:] != framed[:, :-1]), mask.shape[1] + 1)
     return row[::2], column[::2], column[1::2] - 1
 
 

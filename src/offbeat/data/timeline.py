@@ -62,7 +62,7 @@ class Timeline:
     def times(self, lines: Integers, cells: Integers) -> pl.Series:
         """The table's own stamps for these periods, or the one that it would have where it has none."""
         rows = self.rows[lines, cells]
-        stamps = self.clock.column.gather(np.maximum(rows, 0)).alias("time")
+        stamps = self.clock.column[np.maximum(rows, 0)].alias("time")
         if (rows < 0).any():
             is_end = self.clock.stamps_end and self.step.is_long
             ticks = self.ticks(lines, cells + 1) - DAY if is_end else self.ticks(lines, cells)
@@ -79,6 +79,12 @@ class Timeline:
         swap = np.abs(table.numbers(column, others) - before) > np.abs(table.numbers(column, holders) - before)
         rows[lines, cells] = np.where(swap, others, holders)
         return replace(self, rows=rows, twins=(lines, cells, np.where(swap, holders, others)))
+
+    def repeated(self, times: int) -> "Timeline":
+        """All its lines, and then all of them again, so many times over. Twins are left behind."""
+        lines = np.tile(np.arange(len(self.series)), times)
+        per_line = {name: getattr(self, name)[lines] for name in ("series", "rows", "lengths", "origins", "is_current")}
+        return replace(self, twins=(lines[:0],) * 3, **per_line)
 
     def blanked(self, values: Floats, absent: float | Floats = np.nan) -> Floats:
         """Values read at `rows`, with `absent` for periods that have no row and NaN past the end."""

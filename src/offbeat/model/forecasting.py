@@ -152,28 +152,35 @@ class _Smoother:
         self.run, self.age, self.depth = (np.zeros_like(level) for _ in range(3))
         """The sign, length and mean error of the run of rejected values that is going on."""
         self.clean = np.empty_like(values)
-        for step, (value, usual, unsure) in enumerate(zip(values.T, noise.T, extra_variance.T, strict=True)):
-            error, deviation = value - self.level, self.scale * usual
-            bar = REJECTED * np.sqrt(deviation**2 + np.minimum(SHOCK, SHOCK_TIMES * deviation) ** 2 / 2 + unsure)
-            bar, is_gap = np.minimum(bar, bars[:, step]), np.isnan(error)
-            error[is_gap] = 0
-            depth = (self.depth * self.age + error) / (self.age + 1)
-            goes_on = (self.run * error > STILL_OFF * np.abs(self.depth)) & (np.abs(depth) > bar) & (self.run != 0)
-            opens = ~goes_on & (np.abs(error) > bar)
-            waits = is_gap & (self.run != 0)
-            self.run = np.where(opens, np.sign(error), self.run * (goes_on | waits))
-            self.depth = np.where(opens, error, np.where(goes_on, depth, self.depth))
-            self.age = np.where(opens, 1, (self.age + 1) * (goes_on | waits))
-            # A run that has lasted is the new level.
-            settles = self.age > settling
-            self.level, self.run, self.age = self.level + settles * self.depth, self.run * ~settles, self.age * ~settles
-            is_followed = ~(is_gap | opens | goes_on)
-            cut = np.minimum(np.maximum(error, -HUBER * deviation), HUBER * deviation) * is_followed
+        self._settling, known = settling, ~np.isnan(values)
+        for step, (value, is_known) in enumerate(zip(values.T, known.T, strict=True)):
+            error, deviation = np.where(is_known, value - self.level, 0), self.scale * noise[:, step]
+            is_followed, bar = is_known, bars[:, step]
+            # Most steps are calm in every row, and then there is no run to keep up.
+            if self.run.any() or (np.abs(error) > np.minimum(REJECTED * deviation, bar)).any():
+                shock = np.minimum(SHOCK, SHOCK_TIMES * deviation)
+                bar = np.minimum(REJECTED * np.sqrt(deviation**2 + shock**2 / 2 + extra_variance[:, step]), bar)
+                is_followed = is_known & ~self._rejects(error, bar, ~is_known)
+            most = HUBER * deviation
+            cut = np.minimum(np.maximum(error, -most), most) * is_followed
             self.clean[:, step] = self.level + cut
             self.level = self.level + LEVEL_RATE * cut
             self.scale = np.maximum(
                 self.scale * np.sqrt(1 + SCALE_RATE * ((cut / deviation) ** 2 - is_followed)), 1 / 2
             )
+
+    def _rejects(self, error: Block, bar: Block, is_gap: Flags) -> Flags:
+        """Which errors open a run or carry it on. A run that has lasted becomes the level."""
+        depth = (self.depth * self.age + error) / (self.age + 1)
+        goes_on = (self.run * error > STILL_OFF * np.abs(self.depth)) & (np.abs(depth) > bar) & (self.run != 0)
+        opens = ~goes_on & (np.abs(error) > bar)
+        waits = is_gap & (self.run != 0)
+        self.run = np.where(opens, np.sign(error), self.run * (goes_on | waits))
+        self.depth = np.where(opens, error, np.where(goes_on, depth, self.depth))
+        self.age = np.where(opens, 1, (self.age + 1) * (goes_on | waits))
+        settles = self.age > self._settling
+        self.level, self.run, self.age = self.level + settles * self.depth, self.run * ~settles, self.age * ~settles
+        return opens | goes_on
 
     def goes_on(self, values: Block, noise: Block) -> Flags:
         """Which later values would carry on the run."""

@@ -67,7 +67,9 @@ def _as_columns(changes: Changes) -> pl.DataFrame:
     return columns.cast(dict.fromkeys(["c_node", "c_start", "c_stop"], pl.Int64))
 
 
-def _launches(tree: SegmentTree, tops: Floats, weights: Floats | None, timeline: Timeline, finished: int) -> pl.DataFrame:
+def _launches(
+    tree: SegmentTree, tops: Floats, weights: Floats | None, timeline: Timeline, finished: int
+) -> pl.DataFrame:
     """Values of a dimension that appear after too long for it to be chance, each as a rise from nothing.
 
     Periods from `finished` on are still filling. They count only for a value that is new in them.

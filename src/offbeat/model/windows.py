@@ -36,8 +36,9 @@ def mean(block: Block, weight: Block) -> Block:
 
 def median(block: Block, empty: float = 0) -> Block:
     """The median along the last axis, which is kept. NaN is skipped, and no values at all give `empty`."""
-    middle = row_medians(block)[..., None]
-    return np.where(np.isnan(middle), empty, middle).astype(block.dtype)
+    middle = row_medians(block)[..., None].astype(block.dtype)
+    middle[np.isnan(middle)] = empty
+    return middle
 
 
 def spread(deviations: Block) -> Block:
@@ -53,7 +54,8 @@ def divided(top: Block, bottom: Block) -> Block:
 def at(block: NDArray[Any], columns: Integers) -> Any:
     """Each row's values in its own `columns`. A column beyond an end gives that end."""
     rows, width = block.shape
-    return np.ascontiguousarray(block).take(np.clip(columns, 0, width - 1) + np.arange(0, rows * width, width)[:, None])
+    inside = np.minimum(np.maximum(columns, 0), width - 1)
+    return np.ascontiguousarray(block).take(inside + np.arange(0, rows * width, width)[:, None])
 
 
 def bridged(block: Block) -> Block:

@@ -217,7 +217,7 @@ def sample(column: pl.Series) -> pl.Series:
     # Gathering from a column in many pieces would first copy it into one.
     if len(column) > _QUICK_TO_COPY and column.n_chunks() > 1:
         return pl.concat([column.slice(row, 1) for row in rows.tolist()], rechunk=True)
-    return column.gather(rows)
+    return column[rows]
 
 
 def is_text(column: pl.Series) -> bool:

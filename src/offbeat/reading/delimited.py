@@ -164,7 +164,7 @@ def _split(text: str, separator: str) -> Grid:
         rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
     except csv.Error as error:
         raise InputError(f"Line {reader.line_num} cannot be split into fields. Look for an unclosed quote.") from error
-    starts = pl.Series([0, *ends[:-1]]) + 1
+    starts = [end + 1 for end in (0, *ends[:-1])]
     # The blank line added above is a row of its own, unless an open quote swallowed it.
     if rows[-1]:
         raise InputError(
@@ -176,7 +176,7 @@ def _split(text: str, separator: str) -> Grid:
         raise InputError(f"One line has {width:,} fields, which is too many for this to be a table.")
     cells = pl.DataFrame([pl.Series(str(place), column, pl.String) for place, column in enumerate(zip_longest(*rows))])
     counts = dict(zip(starts, map(len, rows), strict=True))
-    return Grid(cells, starts, separator, counts.__getitem__)
+    return Grid(cells, pl.Series(starts), separator, counts.__getitem__)
 
 
 def _split_quickly(text: str, separator: str) -> Grid | None:

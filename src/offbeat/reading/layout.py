@@ -70,7 +70,7 @@ def find_tables(grid: Grid) -> list[RawTable]:
     if len(kept) == 0:
         return []
     if len(kept) < len(filled):
-        grid = replace(grid, cells=_take(grid.cells, kept), lines=grid.lines.gather(kept))
+        grid = replace(grid, cells=_take(grid.cells, kept), lines=grid.lines[kept])
     is_comment = grid.cells.to_series().str.contains(_COMMENT).fill_null(False).to_numpy()
     rows = _Rows(grid, filled[kept], is_comment, np.r_[True, (np.diff(kept) > 1) | is_comment[:-1]])
 
@@ -241,7 +241,7 @@ def _table(rows: _Rows, header: int | None, body: np.ndarray) -> RawTable:
         # Adobe leaves the time's header empty and names it in the row of totals.
         labels = {cell for cell in _names_over_values(rows[body[0]], rows[body[1]]) if not is_total(cell)}
         names = [cell if not name and cell in labels else name for name, cell in zip(names, rows[body[0]], strict=True)]
-    cells, lines = _take(grid.cells, body), grid.lines.gather(body)
+    cells, lines = _take(grid.cells, body), grid.lines[body]
     problem = _uneven_line(grid, grid.lines[header], cells, lines) if header is not None and len(body) else None
     # A column with no name is padding if it is empty, or holds a single remark such as "Grand total".
     least = 2 if header is not None and len(body) > 2 else 1

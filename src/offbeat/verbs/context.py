@@ -30,10 +30,11 @@ def courses(stories: pl.DataFrame, run: Run) -> dict[int, list[Course]]:
     """By story, the course of each factor of the metric that leads it, and then that of any position."""
     metrics, found = columns_of(run.dataset), defaultdict[int, list[Course]](list)
     stories = stories.filter(~pl.col("kind").is_in(["move", "missing", "stuck"]))
-    for metric in metrics if run.dataset.time else ():
-        funnel, own = funnel_to(metric, metrics), stories.filter(metric=metric.name)
-        if len(funnel) < 2 or own.is_empty():
+    leading = set(stories["metric"]) if run.dataset.time else set()
+    for metric in (metric for metric in metrics if metric.name in leading):
+        if len(funnel := funnel_to(metric, metrics)) < 2:
             continue
+        own = stories.filter(metric=metric.name)
         stages = [_sums(own, run, next(m for m in metrics if m.name == name)) for name in funnel]
         during, before = (np.array(side) for side in zip(*stages, strict=True))
         # The ratios were expected to stay as before, and the stages to be as large as the model expected the last.

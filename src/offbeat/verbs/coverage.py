@@ -1,13 +1,15 @@
 """What each series had to go on, for the notes: its step, patterns, gaps and unfinished periods."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from offbeat.data.block import SeriesBlock
 from offbeat.data.clock import DAY, weekday
 from offbeat.data.dataset import Dataset
-from offbeat.data.masks import extent, runs
-from offbeat.data.timeline import Mask
+from offbeat.data.masks import Integers, extent, runs
+from offbeat.data.timeline import Mask, Timeline
 from offbeat.model import FittedModel
 from offbeat.model.scatter import shared_factor
 from offbeat.verbs.remarks import MOST_EXAMPLES, Remark
@@ -24,7 +26,7 @@ NO_WEEKENDS = "weekends have no data, and are taken as missing, not as zero"
 
 def coverage(fit: FittedModel, dataset: Dataset) -> tuple[pl.DataFrame, list[Remark]]:
     """A row of facts about each series of a block, and remarks on them."""
-    block, timeline, name = fit.block, fit.block.timeline, fit.block.metric.name
+    block, timeline = fit.block, fit.block.timeline
     observed = ~np.isnan(block.values)
     missing, weekends = _missing(block, observed)
     found = {TOO_SHORT: ~fit.judged, NO_WEEKENDS: weekends}
@@ -55,15 +57,18 @@ def coverage(fit: FittedModel, dataset: Dataset) -> tuple[pl.DataFrame, list[Rem
     }
     if dataset.periods and is_list:
         facts["shared"] = shared_factor(fit.expected, block)
-    series = pl.DataFrame(facts).with_columns(metric=pl.lit(name), step=pl.lit(timeline.step.size, pl.Int64))
-    remarks = [Remark(text, name, timeline.series[which]) for text, which in found.items()]
-    remarks += [Remark(text, name, timeline.series[which], brief=brief) for (text, brief), which in routine.items()]
+    series = pl.DataFrame({**facts, "metric": block.metric_of(lines), "step": np.full(len(lines), timeline.step.size)})
     noun = "date" if timeline.clock.column.dtype == pl.Date else "period" if dataset.time else "position"
-    spans = (
-        _spans(block, missing & (fit.incident < 0) & (block.before is None), noun, MISSING),
-        _spans(block, ~block.complete & observed, "period", INCOMPLETE),
-    )
-    return series, [*remarks, *spans]
+    gaps, unfinished = missing & (fit.incident < 0) & (block.before is None), ~block.complete & observed
+    remarks = []
+    for name, own in zip(block.names, lines.reshape(len(block.names), -1), strict=True):
+        numbers = timeline.series[own]
+        remarks += [Remark(text, name, numbers[which[own]]) for text, which in found.items()]
+        remarks += [Remark(text, name, numbers[which[own]], brief=brief) for (text, brief), which in routine.items()]
+        for where, what, text in ((gaps, noun, MISSING), (unfinished, "period", INCOMPLETE)):
+            if len(some := own[where[own].any(axis=1)]):
+                remarks.append(_spans(Remark(text, name, timeline.series[some], noun=what), timeline, where, some))
+    return series, remarks
 
 
 def _missing(block: SeriesBlock, observed: Mask) -> tuple[Mask, Mask]:
@@ -77,14 +82,11 @@ def _missing(block: SeriesBlock, observed: Mask) -> tuple[Mask, Mask]:
     return missing, weekends
 
 
-def _spans(block: SeriesBlock, where: Mask, noun: str, text: str) -> Remark:
-    """A remark that counts these periods, and names the longest runs of them."""
-    timeline, lines = block.timeline, np.flatnonzero(where.any(axis=1))
+def _spans(remark: Remark, timeline: Timeline, where: Mask, lines: Integers) -> Remark:
+    """The remark with the count of these periods in some lines, and the longest runs of them as its examples."""
     line, first, last = runs(where[lines])
     line, count = lines[line], last - first + 1
-    examples = {}
-    if len(lines):
-        spans = pl.DataFrame({"first": timeline.ticks(line, first), "last": timeline.ticks(line, last), "n": count})
-        longest = spans.group_by("first", "last").sum().sort(-pl.col("n"), "first").head(MOST_EXAMPLES + 1)
-        examples = {timeline.clock.span_text(first, last): n for first, last, n in longest.rows()}
-    return Remark(text, block.metric.name, timeline.series[lines], noun=noun, count=int(count.sum()), examples=examples)
+    spans = pl.DataFrame({"first": timeline.ticks(line, first), "last": timeline.ticks(line, last), "n": count})
+    longest = spans.group_by("first", "last").sum().sort(-pl.col("n"), "first").head(MOST_EXAMPLES + 1)
+    examples = {timeline.clock.span_text(first, last): n for first, last, n in longest.rows()}
+    return replace(remark, count=int(count.sum()), examples=examples)

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from offbeat import parallel
-from offbeat.data.block import SeriesBlock
+from offbeat.data.block import SeriesBlock, stacked
 from offbeat.data.calendar import Calendar, Labels
 from offbeat.data.dataset import Dataset, Floats
 from offbeat.data.events import calendar
@@ -49,10 +49,15 @@ class Run:
     def each(
         self, ask: Callable[[FittedModel], Answer], metrics: Sequence[Metric] = (), chosen: Integers | None = None
     ) -> list[Answer]:
-        """Fit the model to all series and metrics, or to some, and `ask` each fit. Only the answers are kept."""
+        """Fit the model to all series and metrics, or to some, and `ask` each fit. Only the answers are kept.
+
+        One fit may hold several metrics.
+        """
+        # A list's metrics are each predicted from other columns, and peers are those of one metric.
+        arranged = iter if self.dataset.time is None or self.peers else stacked
 
         def work(batch: Integers) -> list[Answer]:
-            return [ask(self.fit(block)) for block in self.blocks(batch, metrics or self.series.metrics)]
+            return [ask(self.fit(block)) for block in arranged(self.blocks(batch, metrics or self.series.metrics))]
 
         with parallel.using(self.threads):
             batches = self.series.batches(np.arange(self.series.count) if chosen is None else chosen)

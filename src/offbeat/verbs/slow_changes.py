@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from offbeat import parallel
+from offbeat.data.block import stacked
 from offbeat.data.groups import Integers, key_ranks
 from offbeat.data.metrics import Metric
 from offbeat.data.segments import SegmentSeries
@@ -19,28 +20,32 @@ TRENDS = ("metric", "start", "per_month", "change", "impact")
 
 def trends_of(run: Run, metrics: list[Metric]) -> pl.DataFrame:
     """The columns of `TRENDS` for numbered `series`; within a metric, the largest loss first."""
+    series = run.series
     numbers = dict.fromkeys([*TRENDS[2:], "level"], pl.Float64)
     schema: dict[str, Any] = {"series": pl.Int64, "start": run.dataset.clock.times(np.empty(0, int)).dtype, **numbers}
-    found = [pl.DataFrame(schema=schema).with_columns(metric=pl.lit(""))]
-    for metric in metrics:
-        with parallel.using(run.threads):
-            rows = pl.concat([found[0].drop("metric"), *_of_metric(run, metric)])
-        if isinstance(run.series, SegmentSeries):
-            rows = _traced(rows, run.series, metric)
-        places = key_ranks(run.series.keys[rows["series"]]) if run.dataset.by else rows["series"]
-        found.append(rows.with_columns(metric=pl.lit(metric.name)).sort("impact", pl.Series(places)))
-    return pl.concat(found)
+    found = [pl.DataFrame(schema=schema | {"metric": pl.String})]
+    with parallel.using(run.threads):
+        if isinstance(series, SegmentSeries):
+            for metric in metrics:
+                rows = pl.concat([found[0], *_found(run, [metric], _totals(run, series, metric))])
+                found.append(_traced(rows, series, metric))
+        else:
+            found += _found(run, metrics, None)
+    rows = pl.concat(found)
+    places = key_ranks(series.keys[rows["series"]]) if run.dataset.by else rows["series"]
+    ranks = pl.col("metric").cast(pl.Enum([metric.name for metric in metrics]))
+    return rows.sort(ranks, "impact", pl.Series(places))
 
 
-def _of_metric(run: Run, metric: Metric) -> list[pl.DataFrame]:
-    series, totals = run.series, None
-    if isinstance(series, SegmentSeries):
-        months = [
-            months_of(block)
-            for batch in series.batches(np.arange(series.totals))
-            for block in run.blocks(batch, [metric])
-        ]
-        totals = np.concatenate([some.levels for some in months if some]) if all(months) else None
+def _totals(run: Run, segments: SegmentSeries, metric: Metric) -> Floats | None:
+    """The monthly levels of each site's total."""
+    batches = segments.batches(np.arange(segments.totals))
+    months = [months_of(block) for batch in batches for block in run.blocks(batch, [metric])]
+    return np.concatenate([some.levels for some in months if some]) if all(months) else None
+
+
+def _found(run: Run, metrics: list[Metric], totals: Floats | None) -> list[pl.DataFrame]:
+    series = run.series
 
     def reference(nodes: Integers, months: Months) -> Floats:
         if totals is None or not isinstance(series, SegmentSeries) or nodes[0] < series.totals:
@@ -49,7 +54,7 @@ def _of_metric(run: Run, metric: Metric) -> list[pl.DataFrame]:
 
     def work(batch: Integers) -> list[pl.DataFrame]:
         tables = []
-        for block in run.blocks(batch, [metric]):
+        for block in stacked(run.blocks(batch, metrics)):
             if months := months_of(block):
                 nodes = block.timeline.series
                 found = find_trends(months.levels, reference(nodes, months), months.periods)
@@ -62,6 +67,7 @@ def _of_metric(run: Run, metric: Metric) -> list[pl.DataFrame]:
                     "change": np.expm1(found.slope * found.months),
                     "impact": found.impact * months.periods,
                     "level": months.levels[found.row, -1],
+                    "metric": block.metric_of(found.row),
                 }
                 tables.append(pl.DataFrame(columns))
         return tables

@@ -106,7 +106,7 @@ class _Round:
         memory, periods = self.memory, self.periods
         has_arrived = int(periods.stops[-1]) not in memory.digests
         due, memory.digests = arrivals.unjudged(periods, arrivals.digests_of(self.run, periods), memory.digests)
-        for findings in self._checks(due):
+        for findings in (findings for findings in self._checks(due) if findings.incidents.height):
             incidents = findings.incidents.filter(_IS_REAL)
             # A segment may be new in a period that is still filling.
             incidents = incidents.filter(self._ticks(incidents)[0] < periods.stops[-1])

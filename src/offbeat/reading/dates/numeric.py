@@ -1,5 +1,6 @@
 """Times that are held as numbers: 20240205, 202402, offsets from a start date, and parts in separate columns."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -22,7 +23,7 @@ def numbers_as_times(numbers: pl.Series, above: str, *, padded: bool, first: boo
     `padded` says that it was written like 0007, `first` that its table starts with it, and `chosen` that the user named
     it as the time.
     """
-    seen = sorted(sample(numbers).cast(pl.Float64).drop_nans().drop_nulls().to_list())
+    seen = sorted(x for x in sample(numbers).cast(pl.Float64).to_list() if x is not None and not math.isnan(x))
     if not seen:
         return None
     low, middle, high = seen[0], seen[len(seen) // 2], seen[-1]
