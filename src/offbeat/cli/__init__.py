@@ -1,5 +1,6 @@
 """The `offbeat` command. Exit status is 0, or 2 for any failure; `check` and `watch` give 1 for an incident."""
 
+import atexit
 import ctypes
 import gc
 import io
@@ -19,21 +20,30 @@ INCIDENT, FAILED, INTERRUPTED = 1, 2, 130
 
 
 def program() -> int:
-    """`main` as a process of its own. Searching the imports for garbage would take a fifth of a short run."""
+    """`main` as a process of its own.
+
+    Searching the imports for garbage, and taking them apart at the end, would take a quarter of a short run.
+    """
+
+    def leave() -> None:
+        with suppress(OSError, AttributeError):
+            sys.stdout.flush()
+        os._exit(status)
+
     gc.set_threshold(1_000_000)
-    _pin_status(FAILED)
+    _fail_on_foreign_exit()
+    status = FAILED
+    atexit.register(leave)  # As the first to be registered, it runs after all the others.
     status = main()
-    _pin_status(status)
-    gc.freeze()
     return status
 
 
-def _pin_status(status: int) -> None:
-    """Have the process end with this status, whoever ends it. Short of memory, OpenBLAS calls C's `exit(1)`."""
+def _fail_on_foreign_exit() -> None:
+    """Short of memory, OpenBLAS calls C's `exit(1)`, which must not pass for an incident."""
     if os.name == "posix":
         libc = ctypes.CDLL(None)
-        with suppress(AttributeError):  # The handler that was added last runs first.
-            libc.__cxa_atexit(libc._exit, ctypes.c_void_p(status), None)
+        with suppress(AttributeError):
+            libc.__cxa_atexit(libc._exit, ctypes.c_void_p(FAILED), None)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -8,7 +8,7 @@ from offbeat.methods.arrays import Floats, Integers, pick, quietly, row_sums
 MAD_TO_SIGMA = 1.4826
 MEAN_AD_TO_SIGMA = 1.253314
 SIFTED = 1 << 18
-PROBE_SIZE = 1 << 16
+PROBE_SIZE = 1 << 14
 
 
 def row_medians(values: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from offbeat.methods.arrays import Flags, Floats, Integers, lazy, pick, pieces, row_sums
 from offbeat.methods.quantiles import at_rank, select
 
-LONG_ROW = 1 << 20
+LONG_ROW = 1 << 19
 """From this length, finding a few quantiles is faster than sorting."""
 
 
