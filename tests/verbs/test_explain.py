@@ -184,6 +184,16 @@ def folders(lift):
     return scaled(table, lift, day(172), page="https://a.example/store/*")
 
 
+def test_pages_that_move_by_themselves_are_no_effect_beside_a_control():
+    parts = {f"/{'blog' if n < 3 else 'shop'}/{n}": traffic(200, n, 3000) for n in range(6)}
+    for name, factor in (("/shop/up", 1.8), ("/shop/down", 0.2)):
+        parts[name] = traffic(200, len(name), 500, factors=dict.fromkeys(range(172, 200), factor))
+    site = stacked(**parts)
+    assert set(explain(site, day(172), day(199), segments="page").causes["page"]) == {"/shop/up", "/shop/down"}
+    result = explain(site, day(172), day(199), control={"page": "/blog/*"})
+    assert result.totals["verdict"].item() == "noise" and result.causes.is_empty()
+
+
 def test_a_control_tells_a_small_lift_in_traffic_that_wanders():
     total = explain(folders(1.08), day(172), day(199), control={"page": "/blog/*"}).totals.row(0, named=True)
     shop = folders(1.08).filter(pl.col("date") >= day(172), pl.col("page").str.contains("store"))

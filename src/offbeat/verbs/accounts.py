@@ -76,7 +76,7 @@ def account(expectation: Expectation, event: str | None, is_holiday: bool) -> tu
     totals = _verdicts(
         totals.with_columns(periods=expectation.asked.sum(axis=1)).filter(pl.col("periods") > 0),
         causes,
-        bool(expectation.run.dataset.segments),
+        expectation,
     )
     causes = _paired(causes.join(totals.filter("has_causes"), "site", "semi", maintain_order="left"))
     return causes.with_columns(metric=pl.lit(metric.name)), totals.with_columns(metric=pl.lit(metric.name))
@@ -131,7 +131,7 @@ def _mixes(
     return scaled, [move.filter(is_named) for move in moves]
 
 
-def _verdicts(totals: pl.DataFrame, causes: pl.DataFrame, has_segments: bool) -> pl.DataFrame:
+def _verdicts(totals: pl.DataFrame, causes: pl.DataFrame, expectation: Expectation) -> pl.DataFrame:
     size, expected = pl.col("impact").abs(), pl.col("expected").abs()
     named = causes.group_by("site").agg(
         named=pl.sum("impact"),
@@ -141,12 +141,14 @@ def _verdicts(totals: pl.DataFrame, causes: pl.DataFrame, has_segments: bool) ->
     )
     least = pl.max_horizontal(LEADING_SHARE * expected, LEADING_EVENTS * (pl.col("actual") % 1 == 0))
     is_outside = ~pl.col("actual").is_between("lower", "upper")
-    has_causes = (is_outside | (~pl.col("is_wide") & (pl.col("largest") >= least))).fill_null(False)
+    # On a real site some segment has nearly always moved by itself. Beside a control that would pass for an effect.
+    stands_out = ~pl.col("is_wide") & (pl.col("largest") >= least) & (expectation.control is None)
+    has_causes = (is_outside | stands_out).fill_null(False)
     tight = TIGHT_RANGE + TIGHT_FOR_ONE / pl.col("periods").sqrt()
     is_noise = (size <= LARGE_GAP * expected) & (pl.col("expected") - pl.col("lower") <= tight * expected)
     where = (
         pl.when(pl.col("is_wide").fill_null(True))
-        .then(pl.lit("site-wide" if has_segments else "unusual"))
+        .then(pl.lit("site-wide" if expectation.run.dataset.segments else "unusual"))
         .otherwise(pl.lit("segments"))
     )
     return totals.join(named, "site", "left", maintain_order="left").with_columns(
