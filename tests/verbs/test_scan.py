@@ -240,3 +240,21 @@ def test_a_week_that_the_export_cuts_short_is_not_judged(tmp_path):
 def test_a_single_empty_weekend_is_no_outage():
     assert lines(offbeat.scan(traffic(10, factors={5: 0, 6: 0}))) == []
     assert lines(offbeat.scan(traffic(10, factors={2: 0})), "start") == [(day(2),)]
+
+
+def test_metrics_that_are_fitted_together_get_what_each_would_alone():
+    dates = traffic(300)["date"]
+    columns = {
+        "visits": traffic(300, 0, factors={70: 3})["visits"],
+        "orders": traffic(300, 1, 400, factors={n: 0.997**n for n in range(300)})["visits"],
+        "signups": traffic(300, 2, 200, factors={200: 0})["visits"].scatter([30, 31], None),
+    }
+    site = pl.DataFrame({"date": dates, **columns})
+    table = stacked(a=site, b=site.with_columns(pl.col(*columns).reverse()))
+    together = scan(table, by="page", holidays="US")
+    for name in columns:
+        alone = scan(table, name, by="page", holidays="US")
+        for ours, theirs in ((together.incidents, alone.incidents), (together.trends, alone.trends)):
+            ours, theirs = (each.drop("id", "story", strict=False) for each in (ours.filter(metric=name), theirs))
+            assert sorted(ours.rows(), key=str) == sorted(theirs.rows(), key=str)
+    assert {*together.incidents["kind"]} >= {"spike", "outage", "missing"} and "orders" in together.trends["metric"]
