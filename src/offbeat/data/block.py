@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -133,7 +134,7 @@ def stacked(blocks: Iterable[SeriesBlock]) -> Iterator[SeriesBlock]:
             if not others:
                 yield first
                 continue
-            arrays = {
+            arrays: dict[str, Any] = {
                 name: np.concatenate([array, *(getattr(block, name) for block in others)])
                 for name in (each.name for each in fields(first))
                 if isinstance(array := getattr(first, name), np.ndarray)
