@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from offbeat.data.calendar import Calendar, Labels
 from offbeat.data.clock import HOUR, may_be_clock_change
@@ -62,6 +63,11 @@ class SeriesBlock:
         return pl.Series("metric", self.names)[lines // (len(self.values) // len(self.names))]
 
     @property
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """By name, the fields that have an entry for each period."""
+        return {each.name: array for each in fields(self) if isinstance(array := getattr(self, each.name), np.ndarray)}
+
+    @property
     def judge(self) -> Mask:
         """The periods that get a verdict."""
         return self.asked & self.complete
@@ -77,6 +83,13 @@ class SeriesBlock:
     def past(self) -> Mask:
         """The complete periods that come before any that are held out. Known events are among them."""
         return self.complete & ~np.logical_or.accumulate(self.asked, axis=1) if self.is_forecast else self.complete
+
+    def since(self, cell: int) -> "SeriesBlock":
+        """The block without its periods before this one."""
+        line, lines = self.timeline, np.arange(len(self.values))
+        later = replace(line, rows=line.rows[:, cell:], lengths=line.lengths - cell, origins=line.ticks(lines, cell))
+        arrays: dict[str, Any] = {name: array[:, cell:] for name, array in self.arrays.items()}
+        return replace(self, timeline=later, **arrays)
 
     def holding_out(self, asked: Mask) -> "SeriesBlock":
         """The block with only these periods to judge, and only earlier ones to learn from."""
@@ -135,9 +148,7 @@ def stacked(blocks: Iterable[SeriesBlock]) -> Iterator[SeriesBlock]:
                 yield first
                 continue
             arrays: dict[str, Any] = {
-                name: np.concatenate([array, *(getattr(block, name) for block in others)])
-                for name in (each.name for each in fields(first))
-                if isinstance(array := getattr(first, name), np.ndarray)
+                name: np.concatenate([getattr(block, name) for block in (first, *others)]) for name in first.arrays
             }
             stack = tuple(block.metric for block in (first, *others))
             yield replace(first, timeline=first.timeline.repeated(len(stack)), stack=stack, **arrays)

@@ -47,7 +47,7 @@ class Timeline:
     def inside(self) -> Mask:
         return np.arange(self.rows.shape[1]) < self.lengths[:, None]
 
-    def ticks(self, lines: Integers, cells: Integers) -> Integers:
+    def ticks(self, lines: Integers, cells: Integers | int) -> Integers:
         """When these periods start."""
         if self.step.size == 0:
             return self.clock.ticks(self.rows[lines, np.minimum(cells, self.lengths[lines] - 1)])

@@ -9,7 +9,7 @@ import polars as pl
 from offbeat import parallel
 from offbeat.data.dataset import Dataset, Floats
 from offbeat.data.frames import bare
-from offbeat.data.groups import Integers
+from offbeat.data.groups import BATCH_CELLS, Integers
 from offbeat.data.timeline import Mask
 
 NOT_SET = "(not set)"
@@ -57,13 +57,16 @@ class SegmentTree:
 
     def sums(self, amounts: Floats, leaves: Integers, cells: Integers | int = 0, width: int = 1) -> Floats:
         """Amounts, each in some leaf and period, added up into one line for each node."""
-        sums = np.zeros((len(self.cuts), width))
-        for cut, nodes in enumerate(self.members):
-            first, stop = np.searchsorted(self.cuts, [cut, cut + 1])
-            places = np.where(nodes < 0, stop - first, nodes - first).astype(np.int64) * width
-            added = np.bincount(places[leaves] + cells, amounts, (stop - first + 1) * width)
-            sums[first:stop] = added[:-width].reshape(-1, width)
-        return sums
+        leaves, cells = np.asarray(leaves, np.intp), np.asarray(cells, np.intp)
+
+        def of_cut(cut: int) -> Floats:
+            (first, stop), nodes = np.searchsorted(self.cuts, [cut, cut + 1]), self.members[cut]
+            places = (np.where(nodes < 0, stop - first, nodes - first).astype(np.intp) * width).take(leaves)
+            places += cells
+            return np.bincount(places, amounts, (stop - first + 1) * width)[:-width]
+
+        with parallel.using(None if len(leaves) > BATCH_CELLS else 1):
+            return np.concatenate(parallel.run(of_cut, range(len(self.members))), dtype=float).reshape(-1, width)
 
     def leaves(self, node: int) -> Integers:
         return np.flatnonzero(self.members[self.cuts[node]] == node)

@@ -14,6 +14,8 @@ from offbeat.methods.arrays import Floats
 from offbeat.model import FittedModel
 from offbeat.model.causes import Leaves, raked
 from offbeat.model.comparing import against, paired
+from offbeat.model.decomposition import TWICE
+from offbeat.model.rhythm import rhythm_of
 from offbeat.model.sums import Total
 from offbeat.verbs.control import beside, levels
 from offbeat.verbs.run import Run
@@ -24,6 +26,8 @@ ENOUGH_HISTORY = 14
 """With fewer periods before, a segment's own forecast is worth less than its plain share."""
 SILENT_FOR = 3
 """A segment with nothing in so many periods before those asked about may be gone."""
+SHARE_DAYS = 140
+"""The history that a segment's share is forecast from, in days or longer periods."""
 PRIOR_EVENTS = 1
 """A leaf's earlier rate is drawn towards its total's as if by the weight that would give so many more events."""
 
@@ -163,13 +167,23 @@ class Expectation:
             usual = model.expected * (1 if block.weights is None else block.weights)
             whole[lines] = np.where((model.incident >= 0) | block.asked, usual, whole[lines])
 
+        has_shares, first = self.metric.adds_up and np.nanmin(whole) >= 0, self._first_telling()
+
         def as_share(block: SeriesBlock) -> SeriesBlock:
             block = self.run.masking(block)
-            return beside(whole[sites[block.timeline.series]], block) if self.metric.adds_up else block
+            return (beside(whole[sites[block.timeline.series]], block) if has_shares else block).since(first)
 
         def ask(model: FittedModel) -> Floats:
-            totals = np.array([model.total(part[sites[model.block.timeline.series]]) for part in parts])
+            totals = np.array([model.total(part[sites[model.block.timeline.series], first:]) for part in parts])
             return np.where(model.judged, totals, np.nan)
 
-        shares = replace(self.run, masking=as_share) if np.nanmin(whole) >= 0 else self.run
+        shares = replace(self.run, masking=as_share)
         return [Total(*part) for part in np.concatenate(shares.each(ask, [self.metric]), axis=2)]
+
+    def _first_telling(self) -> int:
+        """The first period that bears on a segment's share. Old ones only show yearly patterns and known events."""
+        block = self.blocks[0]
+        rhythm, before = rhythm_of(block.timeline.step, self.run.period, block.values.shape[1]), block.asked[0].argmax()
+        if not rhythm.year or before > rhythm.year * TWICE or any(each.events is not None for each in self.blocks):
+            return 0
+        return max(int(before - SHARE_DAYS * rhythm.per_day), 0)
