@@ -110,7 +110,7 @@ def test_sample_statistics(draw, n):
 
 def test_selection_recovers_from_a_misleading_probe():
     row = np.arange(200_000.0)
-    row[np.random.default_rng(0).integers(len(row), size=quantiles.PROBE_SIZE)] = -1
+    row[np.random.default_rng(0).integers(len(row), size=int(len(row) ** quantiles.PROBE_POWER))] = -1
     assert quantiles.select(row, len(row), (len(row) - 1) / 2) == np.median(row)
 
 

@@ -8,7 +8,8 @@ from offbeat.methods.arrays import Floats, Integers, pick, quietly, row_sums
 MAD_TO_SIGMA = 1.4826
 MEAN_AD_TO_SIGMA = 1.253314
 SIFTED = 1 << 18
-PROBE_SIZE = 1 << 14
+PROBE_POWER = 2 / 3
+"""A probe holds the number of values to this power, as in Floyd and Rivest's (1975) selection."""
 
 
 def row_medians(values: Floats) -> Floats:
@@ -57,7 +58,7 @@ def at_rank(ordered: Floats, rank: Floats) -> Floats:
 def select(row: Floats, n: int, rank: float) -> Floats:
     """`at_rank` for one long unsorted row of `n` values: a random probe tells which few are worth sorting."""
     ranks: Integers = np.array([np.floor(rank), np.ceil(rank)], dtype=np.intp)
-    probe = row[np.random.default_rng(0).integers(len(row), size=PROBE_SIZE)]
+    probe = row[np.random.default_rng(0).integers(len(row), size=int(len(row) ** PROBE_POWER))]
     probe = np.sort(np.append(probe[~np.isnan(probe)], [-np.inf, np.inf]))
     middle, margin = len(probe) * rank / max(n, 1), 2 * np.sqrt(len(probe)) + 1  # Four standard errors, at least.
     low, high = probe.take([int(middle - margin), int(middle + margin)], mode="clip")
