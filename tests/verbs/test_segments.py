@@ -92,3 +92,10 @@ def test_sites_of_by_are_separate_totals(site):
 def test_an_unknown_dimension_is_named(site):
     with pytest.raises(InputError, match="no column 'browser'"):
         scan(site, segments=["browser"])
+
+
+@pytest.mark.parametrize(("level", "severity"), [(8, "minor"), (150, "major")])
+def test_a_long_outage_is_major_only_if_the_total_would_feel_it(level, severity):
+    gone = traffic(200, 1, level, factors=dict.fromkeys(range(100, 150), 0))
+    result = scan(stacked(large=traffic(200, 2, 2000), other=traffic(200, 3, 1000), gone=gone), segments="page")
+    assert result.incidents.filter(page="gone").select("kind", "severity").rows() == [("outage", severity)]

@@ -17,6 +17,8 @@ from offbeat.model.windows import divided
 
 MAJOR_SHARE = 0.1
 """Among segments, a major incident gains or loses at least this share of a usual period of the total."""
+MAJOR_PACE = 0.01
+"""A long one must also cost this share of the total while it lasts, or else a whole period of it."""
 SLIGHT_RISE, SLIGHT_FALL, PLAIN_SCORE = 0.02, 0.05, 8
 """Small segments burst and dip all the time. A rise or a fall needs these shares of the total, or this score."""
 STEEP_FALL = 0.63
@@ -170,7 +172,7 @@ def trace(
     share = pl.col("share") * standing[nodes]
     causes = causes.with_columns(
         share=share,
-        major=pl.col("is_plain") & (share >= MAJOR_SHARE),
+        major=pl.col("is_plain") & (share >= (MAJOR_PACE * pl.col("steps")).clip(MAJOR_SHARE, 1)),
         # A holiday moves whole countries, devices and folders, but is no reason for one page to stand out.
         event=pl.when(~(pl.col("is_holiday") & pl.Series(tree.is_page[nodes]))).then("event"),
     )

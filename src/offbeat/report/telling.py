@@ -140,8 +140,9 @@ def capital(name: str) -> str:
 
 
 def _within(name: str) -> str:
-    """A column's name inside a sentence: "Impressions" loses its capital, and "CTR" does not."""
-    return name.lower() if all(word[1:].islower() for word in name.split() if len(word) > 1) else name
+    """A column's name inside a sentence: "Impressions" loses its capital, and "CTR" and "Brno_1" do not."""
+    is_plain = all(word.isalpha() and word[1:].islower() for word in name.split() if len(word) > 1)
+    return name.lower() if is_plain else name
 
 
 def trend_text(view: View, trend: Record) -> str:
