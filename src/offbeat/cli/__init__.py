@@ -22,7 +22,7 @@ INCIDENT, FAILED, INTERRUPTED = 1, 2, 130
 def program() -> int:
     """`main` as a process of its own.
 
-    Searching the imports for garbage, and taking them apart at the end, would take a quarter of a short run.
+    Searching the imports for garbage, and taking them apart at the end, would take over a fifth of a short run.
     """
 
     def leave() -> None:

@@ -1,4 +1,4 @@
-"""Many series of one metric as 2-D arrays, with one series in each row: what the model takes."""
+"""Many series of one kind as 2-D arrays, with one series in each row: what the model takes."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -50,13 +50,13 @@ class SeriesBlock:
     trials: Floats | None = None
     ranking: Floats | None = None
     """The columns that `Metric` has by these names."""
-    stack: tuple[Metric, ...] = ()
-    """In a block that is `stacked`, all its metrics. Each has equally many lines, and `metric` is the first."""
+    stack: tuple[str, ...] = ()
+    """In a block that is `stacked`, its metrics' names. Each has equally many lines, and `metric` is the first."""
 
     @property
-    def names(self) -> list[str]:
+    def names(self) -> tuple[str, ...]:
         """Those of its metrics."""
-        return [metric.name for metric in self.stack or [self.metric]]
+        return self.stack or (self.metric.name,)
 
     def metric_of(self, lines: Integers) -> pl.Series:
         """The name of each line's metric."""
@@ -150,5 +150,5 @@ def stacked(blocks: Iterable[SeriesBlock]) -> Iterator[SeriesBlock]:
             arrays: dict[str, Any] = {
                 name: np.concatenate([getattr(block, name) for block in (first, *others)]) for name in first.arrays
             }
-            stack = tuple(block.metric for block in (first, *others))
+            stack = tuple(block.metric.name for block in (first, *others))
             yield replace(first, timeline=first.timeline.repeated(len(stack)), stack=stack, **arrays)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -58,12 +58,8 @@ class SegmentSeries:
         return [nodes[batch] for batch in batches(np.full(len(nodes), self._present.shape[1]), nodes >= self.totals)]
 
     def blocks(self, nodes: Integers, metrics: Sequence[Metric]) -> Iterator[SeriesBlock]:
-        line, none, sites = self.timeline, np.empty(0, int), self.tree.sites[nodes]
-        alike: dict[str, Any] = {
-            name: np.repeat(getattr(line, name), len(nodes)) for name in ("lengths", "origins", "is_current")
-        }
-        rows = np.where(self._present[sites], line.rows, -1)
-        timeline = replace(line, series=nodes, rows=rows, twins=(none, none, none), **alike)
+        lines, sites = self.timeline.repeated(len(nodes)), self.tree.sites[nodes]
+        timeline = replace(lines, series=nodes, rows=np.where(self._present[sites], lines.rows, -1))
         for metric in metrics:
             (tops, weights, absent), extents = self.sums(metric), self._extents.get(metric.name)
             measured = (tops[nodes], None) if weights is None else (rate(tops[nodes], weights[nodes]), weights[nodes])

@@ -39,9 +39,9 @@ def digest(view: ExplanationView, limit: int) -> Digest:
     for section, total in zip(sections[1:], totals[1:], strict=False):
         section.remarks.append(_verdict(view, total))
     sections[-1].remarks.extend(left_out(len(totals) - limit, "other total"))
-    answer = _verdict(view, totals[0]) + f" This leaves out {count(view.lacking, 'period')} without data." * (
-        view.lacking > 0
-    )
+    answer = _verdict(view, totals[0])
+    if view.lacking:
+        answer += f" This leaves out {count(view.lacking, 'period')} without data."
     return Digest(heading, sections, answer, f"{when}: {sections[0].title}.", "Causes")
 
 
